@@ -1,0 +1,24 @@
+//! Finds where each target ranks, and turns that into metrics.
+//!
+//! Every input is reduced to [`Ranks`]. No producer of ranks knows a metric, and no metric knows a
+//! dtype, an id type or a file format.
+
+pub mod cases;
+mod depth;
+mod error;
+pub mod ids;
+pub mod lists;
+pub mod matrix;
+pub mod metrics;
+mod parallel;
+mod ranks;
+pub mod scores;
+pub mod simd;
+mod slots;
+pub mod statistics;
+
+pub use depth::Depth;
+pub use error::{Error, ErrorKind, Result, choose};
+pub use parallel::{Runner, blocks};
+pub use ranks::Ranks;
+pub use slots::{MOST_CANDIDATES, NEVER, NO_TARGET, Slots, UNSEEN};

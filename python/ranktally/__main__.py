@@ -1,0 +1,3 @@
+from ranktally.cli import main
+
+main()

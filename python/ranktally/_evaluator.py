@@ -1,0 +1,65 @@
+"""Metrics over batches, workers or machines."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, TypeAlias
+
+from ranktally import _core
+from ranktally._result import Result
+from ranktally.errors import InputTypeError
+
+if TYPE_CHECKING:
+    from ranktally._ranks import Ranks
+
+Metrics: TypeAlias = str | Iterable[str] | None
+DEFAULT_METRICS = ("hit@20", "mrr@20")
+
+
+def new_tally(metrics: Metrics, ties: str) -> _core.Tally:
+    if metrics is None:
+        metrics = DEFAULT_METRICS
+    names = (
+        list(metrics)
+        if isinstance(metrics, Iterable) and not isinstance(metrics, str)
+        else [metrics]
+    )
+    if not all(isinstance(name, str) for name in names):
+        raise InputTypeError(f'metrics must be names such as "hit@20", not {metrics!r}')
+    return _core.Tally([part for name in names for part in name.split(",")], ties)
+
+
+class Evaluator:
+    """Adds up batches in constant memory. Any split or order gives the same bits."""
+
+    def __init__(self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected") -> None:
+        self._tally = new_tally(metrics, ties)
+
+    def update(self, ranks: "Ranks") -> None:
+        """Add a batch. If this fails, the evaluator stays as it was."""
+        inner = getattr(ranks, "_inner", None)
+        if not isinstance(inner, _core.Ranks):
+            raise InputTypeError(
+                f"update takes Ranks, not {type(ranks).__name__}; "
+                "call update(rank_scores(scores, targets))"
+            )
+        self._tally.add(inner)
+
+    def merge(self, other: "Evaluator") -> None:
+        """Add, in place, everything that another evaluator with the same settings has seen."""
+        if not isinstance(other, Evaluator):
+            raise InputTypeError(f"merge takes an Evaluator, not {type(other).__name__}")
+        self._tally.merge(other._tally)
+
+    def compute(self) -> Result:
+        return Result._of(self._tally)
+
+    def reset(self) -> None:
+        self._tally = self._tally.emptied()
+
+    def __getstate__(self) -> str:
+        return self._tally.to_json()
+
+    def __setstate__(self, state: str) -> None:
+        self._tally = _core.Tally.from_json(state)
+
+    def __repr__(self) -> str:
+        return f"Evaluator({self._tally.names()})"

@@ -1,0 +1,132 @@
+"""Where each case's targets stand."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ranktally import _core
+from ranktally._arrays import Array, as_array
+from ranktally._evaluator import DEFAULT_METRICS, Evaluator, Metrics
+from ranktally._labels import number_labels
+from ranktally._options import key_columns
+from ranktally._result import Result
+from ranktally.errors import InputError, InputTypeError
+
+
+class Ranks:
+    """For each target, how many candidates beat it and how many tie with it.
+
+    One scan serves every metric, cutoff and tie rule. Made by the `rank_*` functions.
+    """
+
+    def __init__(self, inner: _core.Ranks, key_columns: Sequence[Any] = ()) -> None:
+        if key_columns:
+            inner.set_keys(key_columns)
+        self._inner = inner
+
+    def metrics(self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected") -> Result:
+        """The mean of each metric over the cases."""
+        evaluator = Evaluator(metrics, ties=ties)
+        evaluator.update(self)
+        return evaluator.compute()
+
+    def per_case(self, metric: str, *, ties: str = "expected") -> Array:
+        """The metric for each case, in the order of the targets; NaN where one is left out."""
+        return self._inner.per_case(metric, ties)
+
+    def positions(self, *, ties: str = "first") -> Array:
+        """The best target's rank, from 1; inf if it is absent, NaN if the case is left out."""
+        return self._inner.positions(ties)
+
+    @cached_property
+    def keys(self) -> list[Any] | None:
+        """Each case's key (a tuple, if it has several parts), or None if there are no keys."""
+        columns = [c if isinstance(c, list) else c.tolist() for c in self._inner.key_columns()]
+        if len(columns) > 1:
+            return list(zip(*columns, strict=True))
+        return columns[0] if columns else None
+
+    @property
+    def depth(self) -> int | None:
+        """How far down the rankings are known; None if they are known whole."""
+        return self._inner.depth
+
+    def __len__(self) -> int:
+        return len(self._inner)
+
+    def __getitem__(self, which: Any) -> "Ranks":
+        """The cases that a boolean mask, an array of indices or a slice picks."""
+        if isinstance(which, slice):
+            return self._take(np.arange(*which.indices(len(self))))
+        picks = np.atleast_1d(as_array(which, "the index"))
+        if picks.ndim != 1 or (picks.size and picks.dtype.kind not in "biu"):
+            raise InputTypeError("index ranks with a boolean mask, integers or a slice")
+        if picks.dtype.kind == "b":
+            if len(picks) != len(self):
+                raise InputError(f"the mask has {len(picks)} entries for {len(self)} cases")
+            return self._take(np.flatnonzero(picks))
+        if picks.size and not -len(self) <= int(picks.min()) <= int(picks.max()) < len(self):
+            raise IndexError(f"an index is out of range for {len(self)} cases")
+        return self._take(picks.astype(np.int64) % max(len(self), 1))
+
+    def _take(self, cases: Array) -> "Ranks":
+        return Ranks(self._inner.take(cases.astype(np.uintp)))
+
+    def by(self, labels: Any) -> dict[Any, "Ranks"]:
+        """The cases of each label, given one label per case."""
+        names, numbers = number_labels(labels, len(self), "labels")
+        order = np.argsort(numbers, kind="stable")
+        slices = np.split(order, np.cumsum(np.bincount(numbers, minlength=len(names))))
+        return {name: self._take(cases) for name, cases in zip(names, slices, strict=False)}
+
+    @staticmethod
+    def concat(parts: Iterable["Ranks"]) -> "Ranks":
+        """All cases of the parts, in order."""
+        parts = list(parts)
+        if not all(isinstance(part, Ranks) for part in parts):
+            raise InputTypeError("concat takes a list of Ranks")
+        return Ranks(_core.Ranks.concat([part._inner for part in parts]))
+
+    @staticmethod
+    def from_counts(
+        above: Any, tied_before: Any = None, tied_after: Any = None, *, keys: Any = None
+    ) -> "Ranks":
+        """Ranks from counts made elsewhere, for one target per case.
+
+        `above` counts the candidates that score higher. The others count those with an equal
+        score in earlier and in later columns, without the target itself.
+        """
+        higher = _counts(above, "above")
+        ties = np.zeros((len(higher), 2), np.uint32)
+        for side, (name, given) in enumerate(
+            [("tied_before", tied_before), ("tied_after", tied_after)]
+        ):
+            if given is not None:
+                ties[:, side] = _counts(given, name, len(higher))
+        parts = _core.Ranks.concat([]).parts()
+        parts.update(above=higher, ties=ties.ravel() if ties.any() else ties[:0].ravel())
+        return Ranks(_core.Ranks(parts), key_columns(keys))
+
+    def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
+        return self._inner.parts(), self._inner.key_columns()
+
+    def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
+        self._inner = _core.Ranks(state[0])
+        self._inner.set_keys(state[1])
+
+    def __repr__(self) -> str:
+        depth = "" if self.depth is None else f", known to depth {self.depth}"
+        return f"<Ranks of {len(self):,} cases{depth}>"
+
+
+def _counts(value: Any, name: str, cases: int | None = None) -> Array:
+    counts = as_array(value, name)
+    if counts.ndim != 1 or (counts.size and counts.dtype.kind not in "iu"):
+        raise InputTypeError(f"{name} must be one integer per case")
+    if cases is not None and len(counts) != cases:
+        raise InputError(f"{name} has {len(counts)} counts but above has {cases}")
+    for case in np.flatnonzero((counts < 0) | (counts.astype(np.uint64) >= 2**32 - 3))[:1]:
+        raise InputError(f"case {case}: {name} is {counts[case]}, which is not a count")
+    return counts.astype(np.uint32)

@@ -1,0 +1,209 @@
+//! Ranks from lists whose order is the ranking.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, i64x8, prelude::*};
+use foldhash::fast::RandomState;
+use hashbrown::HashSet;
+
+use crate::cases::{AnyItem, Cases, Target, check_lengths};
+use crate::ids::{Bounds, Id, Ids, Lists, Types};
+use crate::matrix::{Source, View};
+use crate::simd::{level, low_bits};
+use crate::{Depth, NEVER, Ranks, Result, Runner, Slots, UNSEEN, blocks};
+
+/// Ranks `lists` against the cases from `first_case` on.
+pub fn rank_lists(
+    lists: &Lists<'_>,
+    cases: &Cases<'_>,
+    first_case: usize,
+    depth: Option<u32>,
+) -> Result<Ranks> {
+    let longest = match &lists.bounds {
+        Bounds::Even { rows, width } => (*rows).min(1) * width,
+        ragged => (0..lists.len()).map(|row| ragged.of(row).len()).max().unwrap_or(0),
+    } as u32;
+    let own = first_case..first_case + lists.len();
+    if let Some(above) = rank_plain_integers(lists, cases, own.clone()) {
+        return Ok(Ranks::untied(Slots::single(above), Depth::of_lists((longest, 0), depth)));
+    }
+    let (mut above, mut longest) = (Slots::default(), (longest, 0));
+    let mut search =
+        Search { lists, cases, targets: vec![], places: vec![], gone: HashSet::default() };
+    for (row, case) in own.enumerate() {
+        let removed = search.run(row, case)?;
+        longest = longest.max((lists.bounds.of(row).len() as u32, removed));
+        above
+            .push(search.places.iter().zip(&search.targets).map(|(&at, target)| (at, target.gain)));
+    }
+    Ok(Ranks::untied(above, Depth::of_lists(longest, depth)))
+}
+
+/// Ranks a matrix of ids, a list in each row, against the cases from `first_case` on.
+pub fn rank_id_matrix(
+    source: &dyn Source,
+    cases: &Cases<'_>,
+    first_case: usize,
+    depth: Option<u32>,
+    runner: &Runner<'_>,
+) -> Result<Ranks> {
+    let layout = source.layout();
+    cases.check(("lists", Types { int: layout.columns > 0, text: false }))?;
+    if first_case + layout.rows > cases.len() {
+        check_lengths("lists", first_case + layout.rows, cases.len())?;
+    }
+    let row_bytes = layout.columns.max(1) * 8;
+    let jobs = blocks(0..layout.rows, (source.window_bytes() / row_bytes).min(1 << 16));
+    runner.expect(layout.rows as u64);
+    let parts = runner.map(layout.rows * row_bytes, jobs, |rows| {
+        let (mut ranks, mut scratch) = (Ranks::default(), Default::default());
+        source.window(rows.clone(), 0..layout.columns, &mut |view: View<'_>| {
+            for block in blocks(0..rows.len(), (256 << 10) / row_bytes) {
+                let first = first_case + rows.start + block.start;
+                let lists = view.part(block, 0..layout.columns).as_lists(&mut scratch);
+                let lists = lists.map_err(|error| error.map_case(|row| first + row))?;
+                ranks.append(&rank_lists(&lists, cases, first, depth)?);
+            }
+            Ok(())
+        })?;
+        runner.advance(rows.len() as u64);
+        Ok(ranks)
+    })?;
+    Ok(Ranks::concat(&parts))
+}
+
+/// The tuned path: integer ids, one real target per case, and nothing to take out.
+fn rank_plain_integers(
+    lists: &Lists<'_>,
+    cases: &Cases<'_>,
+    own: Range<usize>,
+) -> Option<Vec<u32>> {
+    if !cases.has_one_target_each() || cases.removes_items() {
+        return None;
+    }
+    let (ids, targets) = (&lists.ids, &cases.targets.lists.ids);
+    // Across signedness, equal bits are equal ids only if the top bit is clear.
+    let mixed = ids.as_signed().is_some() != targets.as_signed().is_some();
+    let targets = &bits(targets)?[own];
+    if targets.iter().fold(false, |odd, &target| odd | (target == -1) | (mixed & (target < 0))) {
+        return None;
+    }
+    let (values, padded) = (bits(ids)?, ids.as_signed().is_some());
+    Some(dispatch!(level(), simd => find_each(simd, values, &lists.bounds, targets, padded)))
+}
+
+fn bits<'a>(ids: &'a Ids<'_>) -> Option<&'a [i64]> {
+    ids.as_signed().or_else(|| ids.as_unsigned().map(bytemuck::cast_slice))
+}
+
+/// The place of each row's target, or `UNSEEN`. If `padded`, -1 takes no place.
+#[inline(always)]
+pub(crate) fn find_each<S: Simd>(
+    simd: S,
+    values: &[i64],
+    bounds: &Bounds,
+    targets: &[i64],
+    padded: bool,
+) -> Vec<u32> {
+    let mut places = vec![UNSEEN; targets.len()];
+    for (row, (&target, place)) in targets.iter().zip(&mut places).enumerate() {
+        let Range { mut start, end } = bounds.of(row);
+        let mut passed = 0;
+        // A row of up to 64 ids takes no branch that depends on where its target is.
+        while start < end {
+            let length = (end - start).min(64);
+            let (mut hits, mut pads) = (0u64, 0u64);
+            if let Some(group) = values.get(start..start + length.next_multiple_of(8)) {
+                for (step, eight) in group.chunks_exact(8).enumerate() {
+                    let eight = i64x8::from_slice(simd, eight);
+                    hits |= eight.simd_eq(target).to_bitmask() << (8 * step);
+                    pads |= eight.simd_eq(-1).to_bitmask() << (8 * step);
+                }
+            } else {
+                for (step, &value) in values[start..start + length].iter().enumerate() {
+                    hits |= u64::from(value == target) << step;
+                    pads |= u64::from(value == -1) << step;
+                }
+            }
+            hits &= low_bits(length);
+            let before = hits.wrapping_sub(1) & !hits & low_bits(length);
+            passed += (before & !(if padded { pads } else { 0 })).count_ones();
+            *place = std::hint::select_unpredictable(hits != 0, passed, UNSEEN);
+            start += 64;
+            if start >= end || hits != 0 {
+                break;
+            }
+        }
+    }
+    places
+}
+
+/// The general path, and the buffers that it reuses from case to case.
+struct Search<'a> {
+    lists: &'a Lists<'a>,
+    cases: &'a Cases<'a>,
+    targets: Vec<Target<'a>>,
+    places: Vec<u32>,
+    gone: HashSet<Id<'a>, RandomState>,
+}
+
+impl Search<'_> {
+    /// Finds the case's targets, and returns how many places short the list is if it lacks one.
+    fn run(&mut self, row: usize, case: usize) -> Result<u32> {
+        self.cases.resolve(case, &AnyItem, &mut self.targets)?;
+        self.places.clear();
+        self.places.extend(self.targets.iter().map(|t| if t.rankable { UNSEEN } else { NEVER }));
+        let mut removed = 0;
+        match self.targets.as_slice() {
+            [only] if only.rankable && !self.cases.removes_items() => {
+                let place = self.lists.ids.place_of(self.lists.bounds.of(row), only.id);
+                self.places[0] = place.map_or(UNSEEN, |place| place as u32);
+            }
+            _ => removed = self.walk(row, case),
+        }
+        if self.cases.rules.check_spelling {
+            self.check_spelling(row).map_err(|error| error.in_case(case))?;
+        }
+        Ok(removed)
+    }
+
+    fn walk(&mut self, row: usize, case: usize) -> u32 {
+        let mut unseen = self.targets.iter().filter(|target| target.rankable).count();
+        self.gone.clear();
+        self.gone.shrink_to(1024);
+        self.gone.extend(self.cases.excluded(case));
+        let (mut place, mut removed, mut ends_in_padding) = (0, 0, false);
+        for id in self.lists.row(row) {
+            if unseen == 0 {
+                break;
+            }
+            let target = self.targets.binary_search_by_key(&id, |target| target.id).ok();
+            // At the end of a list, an ignored id is taken for the padding that it usually is.
+            ends_in_padding = id == Id::Pad || self.cases.rules.ignore.contains(id);
+            if let Some(index) = target.filter(|&index| self.targets[index].rankable) {
+                if self.places[index] == UNSEEN {
+                    self.places[index] = place;
+                    unseen -= 1;
+                }
+            } else if ends_in_padding || self.gone.contains(&id) {
+                removed += u32::from(id != Id::Pad);
+                continue;
+            }
+            place += 1;
+        }
+        if unseen == 0 || ends_in_padding { 0 } else { removed }
+    }
+
+    fn check_spelling(&self, row: usize) -> Result<()> {
+        if !(self.lists.ids.has_odd_number() || self.cases.targets.lists.ids.has_odd_number()) {
+            return Ok(());
+        }
+        for (target, _) in self.targets.iter().zip(&self.places).filter(|(_, at)| **at == UNSEEN) {
+            let number = target.id.as_number();
+            if let Some(other) = self.lists.row(row).find(|id| id.as_number() == number) {
+                return Err(target.id.spelled_differently(other));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,10 @@
+//! Every metric and tie rule, written once over [`Ranks`](crate::Ranks).
+
+mod case;
+mod name;
+mod series;
+mod tally;
+
+pub use case::{per_case, positions};
+pub use name::{Kind, Metric, Ties};
+pub use tally::{Figure, Summary, Tally};

@@ -1,0 +1,158 @@
+//! Counts for many targets in about log2(targets) passes.
+//!
+//! Like a quicksort that uses only targets as pivots and stops when few are left. The partition
+//! is stable, so each target still knows which of its ties came before it.
+
+use std::cmp::Ordering;
+
+use fearless_simd::prelude::*;
+
+use super::Score;
+use super::kernel::{Count, Mark, Stretch};
+use crate::simd::{low_bits, outlined};
+
+/// Up to this many targets, a sweep for each is quicker than a partition.
+const FEW: usize = 4;
+
+/// A mark, and which count it adds to.
+pub type Entry<K> = (Mark<<K as Score>::Lane>, usize);
+
+/// Buffers that are reused from row to row.
+pub struct Splitter<K: Score> {
+    spare_values: Vec<Vec<K::Lane>>,
+    spare_entries: Vec<Vec<Entry<K>>>,
+    keys: Vec<K::Lane>,
+}
+
+struct Side<K: Score> {
+    values: Vec<K::Lane>,
+    length: usize,
+    entries: Vec<Entry<K>>,
+}
+
+impl<K: Score> Splitter<K> {
+    pub fn new() -> Self {
+        Self { spare_values: Vec::new(), spare_entries: Vec::new(), keys: Vec::new() }
+    }
+
+    /// Adds each entry's count, plus `higher`, and returns whether any candidate is NaN.
+    /// The entries are in the order of their positions.
+    pub fn count<S: Simd>(
+        &mut self,
+        simd: S,
+        stretch: &Stretch<'_, K>,
+        entries: &[Entry<K>],
+        higher: u32,
+        counts: &mut [Count],
+    ) -> bool {
+        if entries.len() <= FEW {
+            return outlined(
+                simd,
+                #[inline(always)]
+                || {
+                    let mut any_nan = false;
+                    for &(mark, slot) in entries {
+                        let (count, nan) = stretch.count(simd, mark);
+                        counts[slot] += Count { above: count.above + higher, ..count };
+                        any_nan |= nan;
+                    }
+                    any_nan
+                },
+            );
+        }
+        self.keys.clear();
+        self.keys.extend(entries.iter().step_by(entries.len() / 16 + 1).map(|(mark, _)| mark.key));
+        let middle = self.keys.len() / 2;
+        let by_value = |a: &K::Lane, b: &K::Lane| a.partial_cmp(b).unwrap_or(Ordering::Equal);
+        let pivot = *self.keys.select_nth_unstable_by(middle, by_value).1;
+
+        let mut sides = [(); 3].map(|()| self.side(stretch.values.len()));
+        let any_nan = outlined(
+            simd,
+            #[inline(always)]
+            || partition(simd, stretch, entries, pivot, &mut sides),
+        );
+        let [low, level, high] = &sides;
+        for (mark, slot) in &level.entries {
+            let after = level.length.saturating_sub(mark.at + usize::from(mark.inside));
+            counts[*slot] += Count {
+                above: higher + high.length as u32,
+                before: mark.at as u32,
+                after: after as u32,
+            };
+        }
+        for (side, higher) in [(high, higher), (low, higher + (high.length + level.length) as u32)]
+        {
+            let stretch = Stretch { values: &side.values[..side.length], allowed: None };
+            self.count(simd, &stretch, &side.entries, higher, counts);
+        }
+        for side in sides.into_iter().rev() {
+            self.spare_values.push(side.values);
+            self.spare_entries.push(side.entries);
+        }
+        any_nan
+    }
+
+    fn side(&mut self, length: usize) -> Side<K> {
+        let mut values = self.spare_values.pop().unwrap_or_default();
+        if values.len() < length + K::LANES {
+            values = vec![K::Lane::default(); length + K::LANES];
+        }
+        let mut entries = self.spare_entries.pop().unwrap_or_default();
+        entries.clear();
+        Side { values, length: 0, entries }
+    }
+}
+
+/// Sends values and entries below, at and above `pivot` to the three sides. Values at the pivot
+/// are only counted. Returns whether any candidate is NaN.
+#[inline(always)]
+fn partition<S: Simd, K: Score>(
+    simd: S,
+    stretch: &Stretch<'_, K>,
+    entries: &[Entry<K>],
+    pivot: K::Lane,
+    sides: &mut [Side<K>; 3],
+) -> bool {
+    let vectors = stretch.values.chunks_exact(K::LANES);
+    let mut last = [K::Lane::default(); 64];
+    let left = vectors.remainder().len();
+    last[..left].copy_from_slice(vectors.remainder());
+    let (mut lengths, mut nans, mut waiting) = ([0; 3], 0, entries);
+    let [low, level, high] = sides;
+    let (low_values, high_values) = (low.values.as_mut_slice(), high.values.as_mut_slice());
+    let moved = [&mut low.entries, &mut level.entries, &mut high.entries];
+    // The last vector may be empty; it still places the entries that stand after every value.
+    for start in (0..=stretch.values.len()).step_by(K::LANES) {
+        let (values, wanted) = match stretch.values.get(start..start + K::LANES) {
+            Some(values) => (values, stretch.allowed_from(start)),
+            None if left > 0 => (&last[..K::LANES], stretch.allowed_from(start) & low_bits(left)),
+            None => (&last[..K::LANES], 0),
+        };
+        let raw = K::Vector::<S>::from_slice(simd, values);
+        let keys = K::keys(raw);
+        let bits = [
+            keys.simd_lt(pivot).to_bitmask() & wanted,
+            keys.simd_eq(pivot).to_bitmask() & wanted,
+            keys.simd_gt(pivot).to_bitmask() & wanted,
+        ];
+        nans |= K::nans(raw) & wanted;
+        while let [(mark, slot), rest @ ..] = waiting
+            && mark.at < start + K::LANES
+        {
+            let side = usize::from(mark.key >= pivot) + usize::from(mark.key > pivot);
+            let at = lengths[side] + (bits[side] & low_bits(mark.at - start)).count_ones() as usize;
+            moved[side].push((Mark { at, ..*mark }, *slot));
+            waiting = rest;
+        }
+        raw.compress(SimdMask::from_bitmask(simd, bits[0]))
+            .store_slice(&mut low_values[lengths[0]..][..K::LANES]);
+        raw.compress(SimdMask::from_bitmask(simd, bits[2]))
+            .store_slice(&mut high_values[lengths[2]..][..K::LANES]);
+        for side in 0..3 {
+            lengths[side] += bits[side].count_ones() as usize;
+        }
+    }
+    [low.length, level.length, high.length] = lengths;
+    nans != 0
+}

@@ -1,0 +1,229 @@
+//! Turns ids and options into columns, once, for everything that counts scores.
+
+use std::ops::Range;
+
+use crate::cases::{Cases, Catalog};
+use crate::ids::{Bounds, Id, Ids, Index, Types};
+use crate::{Error, MOST_CANDIDATES, NEVER, Result, Runner, Slots, bail, blocks};
+
+/// Which id each column of a score matrix has.
+pub struct Columns {
+    count: usize,
+    first_id: i128,
+    /// The ids that name the columns, and the column of each.
+    named: Option<(Index, Vec<u32>)>,
+    types: Types,
+}
+
+impl Columns {
+    pub fn new(count: usize, first_id: i128, item_ids: Option<&Ids<'_>>) -> Result<Self> {
+        if count > MOST_CANDIDATES {
+            bail!("there are {count} items to rank; the limit is {MOST_CANDIDATES}");
+        }
+        let Some(ids) = item_ids else {
+            if Id::checked_int(first_id).is_none() {
+                bail!("first_id={first_id} is outside the range of 64-bit integers");
+            }
+            return Ok(Self { count, first_id, named: None, types: Types::INT });
+        };
+        if first_id != 0 {
+            bail!("give first_id or item_ids, not both: item_ids already names every column");
+        }
+        if ids.len() != count {
+            bail!("item_ids has {} ids but there are {count} columns; name each once", ids.len());
+        }
+        let (mut index, mut columns) = (Index::new(1, count), Vec::with_capacity(count));
+        for (column, id) in ids.iter().enumerate().filter(|&(_, id)| id != Id::Pad) {
+            if let Some(earlier) = columns.get(index.add([id].into_iter())) {
+                bail!(
+                    "item_ids names both column {earlier} and column {column} {id}; ids must differ"
+                );
+            }
+            columns.push(column as u32);
+        }
+        Ok(Self { count, first_id, named: Some((index, columns)), types: ids.types })
+    }
+
+    #[inline]
+    fn find(&self, id: Id<'_>) -> Option<u32> {
+        match (&self.named, id) {
+            (Some((index, columns)), _) => {
+                index.find([id].into_iter()).map(|number| columns[number])
+            }
+            (None, Id::Int(id)) => u32::try_from(id - self.first_id)
+                .ok()
+                .filter(|&column| (column as usize) < self.count),
+            (None, _) => None,
+        }
+    }
+
+    /// A bit for each column that is neither ignored nor named by padding; `None` if all are.
+    fn allowed(&self, ignore: &Index) -> Option<Vec<u64>> {
+        let unnamed = self.named.as_ref().filter(|(_, columns)| columns.len() < self.count);
+        if ignore.is_empty() && unnamed.is_none() {
+            return None;
+        }
+        let mut words = vec![if unnamed.is_some() { 0 } else { u64::MAX }; self.count.div_ceil(64)];
+        for &column in unnamed.iter().flat_map(|(_, columns)| columns) {
+            words[column as usize / 64] |= 1 << (column % 64);
+        }
+        for column in ignore.columns().iter().flat_map(Ids::iter).filter_map(|id| self.find(id)) {
+            words[column as usize / 64] &= !(1 << (column % 64));
+        }
+        Some(words)
+    }
+
+    /// Refuses an id that names no column when another spelling of its number does.
+    fn check_spelling(&self, id: Id<'_>) -> Result<()> {
+        let twin = match &self.named {
+            _ if self.has(id) => None,
+            Some((index, _)) => {
+                index.find_as_number([id].into_iter()).map(|at| index.columns()[0].get(at))
+            }
+            None => Some(id.as_number()).filter(|&number| self.has(number)),
+        };
+        twin.map_or(Ok(()), |twin| Err(id.spelled_differently(twin)))
+    }
+}
+
+impl Catalog for Columns {
+    #[inline]
+    fn has(&self, id: Id<'_>) -> bool {
+        self.find(id).is_some()
+    }
+
+    fn explain(&self) -> String {
+        let (first, count) = (self.first_id, self.count);
+        match self.named {
+            Some(_) => "is not in item_ids".into(),
+            None => format!(
+                "is not an item: with first_id={first}, the {count} columns are the ids {first} to \
+                 {}. If column 0 has another id, change first_id={first} to that",
+                first + count as i128 - 1
+            ),
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub columns: usize,
+    /// Each target's column, or a mark, in increasing order within a case.
+    pub targets: Slots,
+    /// A bit for each column that is a candidate; `None` if all are.
+    pub allowed: Option<Vec<u64>>,
+    /// Each case's excluded columns, in increasing order.
+    pub excluded: Vec<u32>,
+    excluded_bounds: Bounds,
+}
+
+pub fn nan_score(case: usize, column: usize) -> Error {
+    let message = format!(
+        "the score in column {column} is NaN, which has no rank; mend the model's output, or \
+         ignore or exclude that item"
+    );
+    Error::value(message).in_case(case)
+}
+
+impl Plan {
+    pub fn new(cases: &Cases<'_>, columns: &Columns, runner: &Runner<'_>) -> Result<Self> {
+        let items = if columns.named.is_some() {
+            "item_ids"
+        } else {
+            "the columns, which have no item_ids,"
+        };
+        cases.check((items, columns.types))?;
+        let mut plan = Self {
+            columns: columns.count,
+            allowed: columns.allowed(&cases.rules.ignore),
+            ..Self::default()
+        };
+        if let Some(targets) = plan.plain_targets(cases, columns) {
+            plan.targets = Slots::single(targets);
+            return Ok(plan);
+        }
+        let ids = cases.targets.lists.ids.len() + cases.exclude.map_or(0, |lists| lists.ids.len());
+        let jobs = blocks(0..cases.len(), (1 << 16) * cases.len() / ids.max(1));
+        for part in runner.map(ids * 256, jobs, |range| Self::resolve(cases, columns, range))? {
+            let before = plan.excluded.len();
+            plan.targets.append(&part.targets);
+            plan.excluded.extend(part.excluded);
+            for row in 0..part.excluded_bounds.rows() {
+                plan.excluded_bounds.push(before + part.excluded_bounds.of(row).end);
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The usual input, one known target per case and no exclusions, is just a subtraction.
+    fn plain_targets(&self, cases: &Cases<'_>, columns: &Columns) -> Option<Vec<u32>> {
+        let plain =
+            cases.has_one_target_each() && cases.exclude.is_none() && columns.named.is_none();
+        let first_id = i64::try_from(columns.first_id).ok().filter(|&first| plain && first >= 0)?;
+        let ids = cases.targets.lists.ids.as_signed()?;
+        let known = |id: i64| (id >= first_id) & (id.wrapping_sub(first_id) < columns.count as i64);
+        let targets: Vec<u32> = ids.iter().map(|&id| id.wrapping_sub(first_id) as u32).collect();
+        let fine = ids.iter().fold(true, |all, &id| all & known(id))
+            && (self.allowed.is_none() || targets.iter().all(|&at| self.is_allowed(at as usize)));
+        fine.then_some(targets)
+    }
+
+    fn resolve(cases: &Cases<'_>, columns: &Columns, range: Range<usize>) -> Result<Self> {
+        let mut part = Self::default();
+        let (mut targets, mut placed, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        for case in range {
+            if cases.rules.check_spelling {
+                let mut ids = cases.targets.lists.row(case);
+                ids.try_for_each(|id| columns.check_spelling(id))
+                    .map_err(|error| error.in_case(case))?;
+            }
+            cases.resolve(case, columns, &mut targets)?;
+            placed.clear();
+            placed.extend(targets.iter().map(|target| {
+                (columns.find(target.id).filter(|_| target.rankable).unwrap_or(NEVER), target.gain)
+            }));
+            placed.sort_unstable_by_key(|&(column, _)| column);
+            part.targets.push(placed.iter().copied());
+            if cases.exclude.is_some() {
+                let is_target =
+                    |column: &u32| placed.binary_search_by_key(column, |at| at.0).is_ok();
+                gone.clear();
+                gone.extend(
+                    cases
+                        .excluded(case)
+                        .filter_map(|id| columns.find(id))
+                        .filter(|at| !is_target(at)),
+                );
+                gone.sort_unstable();
+                gone.dedup();
+                part.excluded.extend_from_slice(&gone);
+                part.excluded_bounds.push(part.excluded.len());
+            }
+        }
+        Ok(part)
+    }
+
+    pub fn cases(&self) -> usize {
+        self.targets.cases()
+    }
+
+    #[inline]
+    pub fn excluded_from(&self, case: usize) -> &[u32] {
+        if self.excluded.is_empty() { &[] } else { &self.excluded[self.excluded_bounds.of(case)] }
+    }
+
+    #[inline(always)]
+    pub fn allowed_word(&self, word: usize) -> u64 {
+        self.allowed.as_ref().map_or(u64::MAX, |words| words[word])
+    }
+
+    #[inline(always)]
+    pub fn is_allowed(&self, column: usize) -> bool {
+        self.allowed_word(column / 64) >> (column % 64) & 1 == 1
+    }
+
+    #[inline]
+    pub fn is_candidate(&self, case: usize, column: usize) -> bool {
+        self.is_allowed(column) && self.excluded_from(case).binary_search(&(column as u32)).is_err()
+    }
+}

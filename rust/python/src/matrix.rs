@@ -1,0 +1,105 @@
+//! NumPy arrays and matrix files as the core's matrices.
+
+use std::path::PathBuf;
+
+use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use ranktally_core::matrix::{DType, Layout, Source, View};
+use ranktally_core::{Error, Runner, blocks};
+use ranktally_io::MatrixFile;
+
+use crate::errors::Result;
+use crate::options::run;
+
+/// A one-dimensional array is seen as one column.
+pub fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Result<View<'a>> {
+    let (descr, dtype) = (array.dtype(), dtype_code(array));
+    let (shape, strides) = match (array.shape(), array.strides()) {
+        (&[rows], &[down]) => ([rows, 1], [down, 0]),
+        (&[rows, columns], &[down, across]) => ([rows, columns], [down, across]),
+        (shape, _) => {
+            return Err(
+                Error::value(format!("expected 1 or 2 dimensions, not {}", shape.len())).into()
+            );
+        }
+    };
+    let dtype = DType::parse(&dtype)
+        .map_err(|_| Error::wrong_type(format!("cannot read an array of {descr}")))?;
+    // SAFETY: NumPy vouches for the shape and strides, and the borrow keeps the array alive.
+    Ok(unsafe {
+        let start = (*array.as_array_ptr()).fields.data.cast();
+        View::from_raw(start, shape, strides, dtype, descr.is_native_byteorder() == Some(false))
+    })
+}
+
+/// NumPy has no bfloat16; the wrapper passes it, as `ml_dtypes` does, as two opaque bytes.
+fn dtype_code(array: &Bound<'_, PyUntypedArray>) -> String {
+    match (array.dtype().kind(), array.dtype().itemsize()) {
+        (b'V', 2) => "bf2".into(),
+        (kind, size) => format!("{}{size}", char::from(kind)),
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct Stored {
+    path: PathBuf,
+    offset: u64,
+    shape: (usize, usize),
+    code: String,
+    swapped: bool,
+    by_column: bool,
+}
+
+#[derive(FromPyObject)]
+pub enum Matrix<'py> {
+    Array(Bound<'py, PyUntypedArray>),
+    Stored(Stored),
+}
+
+impl Matrix<'_> {
+    pub fn open(&self, threads: Option<usize>) -> Result<Box<dyn Source + '_>> {
+        Ok(match self {
+            Self::Array(array) => Box::new(view(array)?),
+            Self::Stored(Stored {
+                path,
+                offset,
+                shape: (rows, columns),
+                code,
+                swapped,
+                by_column,
+            }) => {
+                let dtype = DType::parse(code)?;
+                let layout = Layout {
+                    rows: *rows,
+                    columns: *columns,
+                    dtype,
+                    swapped: *swapped,
+                    by_column: *by_column,
+                };
+                Box::new(MatrixFile::open(path, *offset, layout, Runner::new(threads).threads())?)
+            }
+        })
+    }
+}
+
+/// Reads every byte of a row-major matrix and does nothing else: the limit in benchmarks.
+#[pyfunction]
+pub fn read_through(py: Python<'_>, matrix: Matrix<'_>, threads: Option<usize>) -> Result<u64> {
+    let opened = matrix.open(threads)?;
+    let (source, layout) = (&*opened, opened.layout());
+    let jobs = blocks(0..layout.rows, source.window_bytes() * layout.rows / layout.bytes().max(1));
+    let sums = run(py, threads, None, |runner| {
+        runner.fold(
+            layout.bytes(),
+            jobs,
+            || 0,
+            |sum, rows| {
+                source.window(rows, 0..layout.columns, &mut |view| {
+                    *sum ^= view.checksum();
+                    Ok(())
+                })
+            },
+        )
+    })?;
+    Ok(sums.into_iter().fold(0, |all, sum| all ^ sum))
+}

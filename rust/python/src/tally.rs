@@ -1,0 +1,70 @@
+//! The running totals behind `Evaluator` and `Result`.
+
+use pyo3::prelude::*;
+use ranktally_core::{Error, metrics};
+
+use crate::errors::Result;
+use crate::options::run;
+use crate::ranks::Ranks;
+
+#[pyclass(module = "ranktally._core")]
+pub struct Tally(pub metrics::Tally);
+
+#[derive(IntoPyObject)]
+struct Summary {
+    /// Name, mean, and the pessimistic and optimistic means.
+    figures: Vec<(String, f64, (f64, f64))>,
+    cases: u64,
+    notes: [(&'static str, u64); 4],
+    ties: String,
+    depth: Option<u32>,
+}
+
+#[pymethods]
+impl Tally {
+    #[new]
+    fn new(metrics: Vec<String>, ties: &str) -> Result<Self> {
+        Ok(Self(metrics::Tally::new(&metrics, ties.parse()?)?))
+    }
+
+    fn names(&self) -> Vec<&str> {
+        self.0.names()
+    }
+
+    /// The work is done on a copy, so that other threads can use this tally meanwhile.
+    fn add(own: &Bound<'_, Self>, ranks: PyRef<'_, Ranks>) -> Result<()> {
+        let (mut added, ranks) = (own.borrow().0.emptied(), &ranks.ranks);
+        run(own.py(), None, None, |runner| added.add_in_parallel(ranks, runner))?;
+        Ok(own.borrow_mut().0.merge(&added)?)
+    }
+
+    fn merge(own: &Bound<'_, Self>, other: &Bound<'_, Self>) -> Result<()> {
+        let other = other.borrow().0.clone();
+        Ok(own.borrow_mut().0.merge(&other)?)
+    }
+
+    fn emptied(&self) -> Self {
+        Self(self.0.emptied())
+    }
+
+    fn summary(&self) -> Result<Summary> {
+        let metrics::Summary { figures, cases, notes, ties, depth } = self.0.summary()?;
+        let figures = figures
+            .into_iter()
+            .map(|figure| (figure.name, figure.mean, figure.tie_range))
+            .collect();
+        Ok(Summary { figures, cases, notes, ties: ties.to_string(), depth })
+    }
+
+    fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string(&self.0).map_err(Error::value)?)
+    }
+
+    #[staticmethod]
+    fn from_json(state: &str) -> Result<Self> {
+        Ok(Self(
+            serde_json::from_str(state)
+                .map_err(|error| Error::value(error).within("a stored evaluator"))?,
+        ))
+    }
+}
