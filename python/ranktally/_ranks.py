@@ -1,5 +1,6 @@
 """Where each case's targets stand."""
 
+import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -108,6 +109,19 @@ class Ranks:
         parts = _core.Ranks.concat([]).parts()
         parts.update(above=higher, ties=ties.ravel() if ties.any() else ties[:0].ravel())
         return Ranks(_core.Ranks(parts), key_columns(keys))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the ranks and their keys to exactly this path, whole or not at all."""
+        from ranktally import _saved
+
+        _saved.save(self._inner, path)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Ranks":
+        """Read what `save` wrote. A damaged file, or one in a newer format, is refused."""
+        from ranktally import _saved
+
+        return Ranks(_saved.load(path))
 
     def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
         return self._inner.parts(), self._inner.key_columns()
