@@ -1,0 +1,103 @@
+"""From runs to a `Comparison`."""
+
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ranktally._arrays import Array
+from ranktally._evaluator import DEFAULT_METRICS, Metrics, new_tally
+from ranktally._labels import number_labels
+from ranktally._ranks import Ranks
+from ranktally.comparison._comparison import Comparison
+from ranktally.comparison._inference import Method
+from ranktally.comparison._pairing import Paired, align, find_groups, named_labels, scored_cases
+from ranktally.comparison._section import measure
+from ranktally.errors import InputError, InputTypeError
+
+
+def compare(
+    runs: Mapping[str, Ranks],
+    metrics: Metrics = DEFAULT_METRICS,
+    *,
+    baseline: str | None = None,
+    test: str = "t",
+    groups: Any = "auto",
+    correction: str | None = "holm",
+    alpha: float = 0.05,
+    seed: int = 0,
+    by: Any = None,
+    ties: str = "expected",
+    resamples: int = 10_000,
+    threads: int | None = None,
+) -> Comparison:
+    """Test each run against `baseline`, or all pairs, on the same cases.
+
+    `test` is "t", "permutation" or "bootstrap"; `correction` is "holm", "bonferroni" or None.
+    `groups` gives each case's cluster: "auto" takes the first part of a compound key, and None
+    treats cases as independent. `by` adds a slice for each label. Labels follow the first run's
+    order, and can be named: `by={"repeat": labels}`.
+    """
+    _check_runs(runs)
+    pairs = model_pairs(list(runs), baseline)
+    correction = "none" if correction is None else correction
+    method = Method(test, correction, alpha, seed, resamples, ties, threads).checked()
+    names = new_tally(metrics, ties).names()
+    notes = {name: _notes(name, ranks, names, ties) for name, ranks in runs.items()}
+    aligned, paired_by = align(runs)
+    numbers, clustered_by = find_groups(aligned, groups)
+    given, scored = Paired(aligned, numbers), scored_cases(aligned)
+    slices = [] if by is None else list(_slices(by, scored))
+    paired = given if scored.all() else given.take(np.flatnonzero(scored))
+    if paired.clusters() < 2:
+        reason = "only one case" if scored.sum() < 2 else f"only one cluster, by {clustered_by}"
+        raise InputError(f"too few cases to compare: there is {reason}, and a test needs two")
+    sections = [measure(paired, names, pairs, method)]
+    sections += [measure(given.take(cases), names, pairs, method, *name) for name, cases in slices]
+    # Slices are a family apart, so that asking for them leaves the main result as it was.
+    for family in (sections[:1], sections[1:]):
+        method.adjust([test for part in family if part.clusters > 1 for test in part.tests])
+    settings = {"baseline": baseline, "paired_by": paired_by, "clustered_by": clustered_by}
+    return Comparison(paired, names, sections, method, settings, notes)
+
+
+def _check_runs(runs: Mapping[str, Ranks]) -> None:
+    if not isinstance(runs, Mapping):
+        raise InputTypeError(f"runs must map model names to Ranks, not be a {type(runs).__name__}")
+    for name, ranks in runs.items():
+        if not isinstance(name, str):
+            raise InputTypeError(f"the model name {name!r} must be a string")
+        if not isinstance(ranks, Ranks):
+            raise InputTypeError(
+                f"the run {name!r} is a {type(ranks).__name__}; a paired test needs the Ranks "
+                "that rank_scores, rank_lists or rank_file returns"
+            )
+
+
+def model_pairs(models: list[str], baseline: str | None) -> list[tuple[str, str]]:
+    """Each model to test, with the one it is tested against."""
+    if len(models) < 2:
+        raise InputError(f"a comparison takes at least two runs, not {len(models)}")
+    if baseline is None:
+        return [(later, earlier) for earlier, later in combinations(models, 2)]
+    if baseline not in models:
+        raise InputError(
+            f"the baseline {baseline!r} is not one of the runs: {', '.join(map(repr, models))}"
+        )
+    return [(model, baseline) for model in models if model != baseline]
+
+
+def _notes(name: str, ranks: Ranks, metrics: list[str], ties: str) -> dict[str, int]:
+    try:
+        return ranks.metrics(metrics, ties=ties).notes
+    except InputError as error:
+        raise InputError(f"{name!r}: {error}") from error
+
+
+def _slices(by: Any, scored: Array) -> Iterator[tuple[tuple[str, Any], Array]]:
+    for name, labels in named_labels(by, "slice").items():
+        distinct, numbers = number_labels(labels, len(scored), "by")
+        cases = np.flatnonzero(scored)[np.argsort(numbers[scored], kind="stable")]
+        for part in np.split(cases, np.flatnonzero(np.diff(numbers[cases])) + 1):
+            yield (name, distinct[numbers[part[0]]]), part

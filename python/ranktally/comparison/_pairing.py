@@ -1,0 +1,148 @@
+"""Puts the cases of all runs in the first run's order, and finds their groups."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranktally import _core
+from ranktally._arrays import Array
+from ranktally._labels import number_labels
+from ranktally._ranks import Ranks
+from ranktally.errors import InputError, InputTypeError
+
+_SAME_CASES = (
+    'runs must cover the same cases. Rank them against the same targets, with on_missing="miss" '
+    "if a model has no prediction for some"
+)
+
+
+class Paired(NamedTuple):
+    """Runs in which a position means the same case."""
+
+    runs: dict[str, Ranks]
+    groups: Array | None
+
+    def take(self, cases: Array) -> Paired:
+        runs = {name: ranks[cases] for name, ranks in self.runs.items()}
+        return Paired(runs, None if self.groups is None else _first_cases(self.groups[cases]))
+
+    def clusters(self) -> int:
+        if self.groups is None:
+            return len(next(iter(self.runs.values())))
+        return int(np.count_nonzero(np.bincount(self.groups.astype(np.intp))))
+
+
+def align(runs: Mapping[str, Ranks]) -> tuple[dict[str, Ranks], str]:
+    """The runs in one order, and whether that was found by "key" or by "position"."""
+    keyed = [name for name, ranks in runs.items() if ranks._inner.key_parts]
+    orders = _orders({name: runs[name] for name in keyed}) if len(keyed) > 1 else {}
+    first = next(iter(runs))
+    for name, ranks in runs.items():
+        if len(ranks) != len(runs[first]):
+            raise InputError(
+                f"{name!r} has {len(ranks):,} cases but {first!r} has {len(runs[first]):,}: "
+                f"{_SAME_CASES}"
+            )
+        if orders and name not in keyed:
+            raise InputError(
+                f"{name!r} has no keys, and {keyed[0]!r} and {next(iter(orders))!r} have their "
+                "cases in different orders, so it is unclear how to pair it; give it keys too"
+            )
+    aligned = {
+        name: ranks[orders[name]] if name in orders else ranks for name, ranks in runs.items()
+    }
+    return aligned, "key" if len(keyed) == len(runs) else "position"
+
+
+def _orders(runs: dict[str, Ranks]) -> dict[str, Array]:
+    """For each run that is in another order than the first, where it has the first one's cases."""
+    first, *others = runs
+    parts = runs[first]._inner.key_parts
+    for name in others:
+        if runs[name]._inner.key_parts != parts:
+            raise InputError(
+                f"the keys of {name!r} have {runs[name]._inner.key_parts} parts but those of "
+                f"{first!r} have {parts}; rank both with the same key columns"
+            )
+    numbered = _core.number_keys([ranks._inner for ranks in runs.values()], parts)
+    numbers = dict(zip(runs, numbered, strict=True))
+    orders = {}
+    for name in others:
+        if np.array_equal(numbers[name], numbers[first]):
+            continue
+        for one, other in [(first, name), (name, first)]:
+            lone = np.flatnonzero(~np.isin(numbers[one], numbers[other]))
+            if len(lone):
+                raise InputError(
+                    f"{other!r} lacks {len(lone):,} of the cases of {one!r}, such as "
+                    f"{_case(runs[one], lone[0])}: {_SAME_CASES}"
+                )
+            for case in np.flatnonzero(np.bincount(numbers[one])[numbers[one]] > 1)[:1]:
+                raise InputError(
+                    f"{one!r} repeats {_case(runs[one], case)}, and {other!r} has its keys in "
+                    "another order, so the cases cannot be paired; give each case its own key, "
+                    "such as (session, position)"
+                )
+        # The first run's distinct keys are numbered 0, 1, 2 and so on.
+        orders[name] = np.argsort(numbers[name])
+    return orders
+
+
+def _case(ranks: Ranks, case: Any) -> str:
+    keys = ranks[case].keys
+    return f"the key {keys[0]!r}" if keys else f"case {case}"
+
+
+def scored_cases(runs: dict[str, Ranks]) -> Array:
+    """A mask of the cases that have a target, which must be the same in every run."""
+    scored = {name: ~np.isnan(ranks.positions()) for name, ranks in runs.items()}
+    first, *others = runs
+    for name in others:
+        differing = np.flatnonzero(scored[name] != scored[first])
+        if len(differing):
+            has, lacks = (name, first) if scored[name][differing[0]] else (first, name)
+            raise InputError(
+                f"{lacks!r} leaves out {_case(runs[lacks], differing[0])}, which {has!r} scores, "
+                f"and they differ so in {len(differing):,} of {len(runs[has]):,} cases. Skipping "
+                'can flatter a model: rank with on_missing="miss", on_unknown="miss" or '
+                'on_excluded="miss" instead'
+            )
+    return scored[first]
+
+
+def named_labels(labels: Any, name: str) -> dict[str, Any]:
+    """Labels come alone, or as {name: labels} so that the output can say what they are."""
+    if not isinstance(labels, Mapping):
+        return {name: labels}
+    return {str(own): column for own, column in labels.items()}
+
+
+def find_groups(runs: dict[str, Ranks], groups: Any) -> tuple[Array | None, str | None]:
+    """Each case's group number, and what the groups are."""
+    if groups is None:
+        return None, None
+    if isinstance(groups, str):
+        if groups != "auto":
+            raise InputError(f'groups must be "auto", None or a label per case, not {groups!r}')
+        compound = [ranks._inner for ranks in runs.values() if ranks._inner.key_parts > 1]
+        if not compound:
+            return None, None
+        return _core.number_keys(compound[:1], 1)[0].astype(np.uintp), "the first part of the key"
+    named = named_labels(groups, "the given groups")
+    if len(named) != 1:
+        raise InputTypeError("groups must be one label per case, or {name: those labels}")
+    [(name, labels)], first = named.items(), next(iter(runs.values()))
+    distinct, numbers = number_labels(labels, len(first), "groups")
+    if None in distinct:
+        case = np.argmax(numbers == distinct.index(None))
+        raise InputError(f"{_case(first, case)} has no group; give every case a label")
+    return _first_cases(numbers), name
+
+
+def _first_cases(groups: Array) -> Array:
+    """Numbers each group by its first case, so that renaming groups cannot change a resample."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return first.astype(np.uintp)[inverse]
