@@ -9,7 +9,7 @@ import pytest
 from generated_logs import pair, write
 
 from ranktally import datasets
-from ranktally.datasets import _prepare
+from ranktally.datasets import _clicks, _prepare
 from ranktally.errors import InputError
 
 LASTFM = "raw_lastfm/userid-timestamp-artid-artname-traid-traname.tsv"
@@ -48,7 +48,8 @@ def test_lastfm_repeatnet_equals_the_released_script(real_data):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("name", ["yoochoose", "diginetica"])
-def test_click_protocols_equal_plain_python(tmp_path, name, seed):
+def test_click_protocols_equal_plain_python(tmp_path, monkeypatch, name, seed):
+    monkeypatch.setattr(_clicks, "SESSIONS_PER_PIECE", 7)
     raw = write(tmp_path, getattr(logs, name)(seed))
     train, test = getattr(oracle, name)(raw)
     split = datasets.prepare(name, raw)

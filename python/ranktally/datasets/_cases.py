@@ -132,5 +132,5 @@ def check_prefixes(cases: Cases) -> None:
         raise InputError(
             f"session {cases.sessions.ids[session]} has {cases.sessions.lengths[session]:,} "
             f"clicks, too many to spell out every prefix (the limit is {MAX_PREFIX:,}); drop such "
-            f'sessions with max_session_length="{MAX_PREFIX}", or pass last_click=True'
+            f"sessions with max_session_length={MAX_PREFIX}, or pass last_click=True"
         )

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from ranktally.datasets import _steps as steps
+from ranktally.datasets._clicks import Clicks
 from ranktally.datasets._description import Dropped
 from ranktally.datasets._log import Log
 from ranktally.datasets._parts import Parts
-from ranktally.datasets._steps import Clicks, Tally
+from ranktally.datasets._steps import Tally
 from ranktally.datasets._times import DAY, SECOND
 from ranktally.errors import InputError
 
@@ -45,7 +46,7 @@ def split_by_days(
     if max_session_length is not None:
         step = f"sessions of more than {max_session_length} clicks"
         clicks = tally.keep_lengths(step, clicks, max_session_length, "raise that limit")
-    advice = 'keep every item with min_item_clicks="1"'
+    advice = "keep every item with min_item_clicks=1"
     common = steps.drop_rare_items(clicks, min_item_clicks)
     clicks = tally.note(f"items with fewer than {min_item_clicks} clicks", clicks, common, advice)
     clicks = tally.keep_lengths("sessions now shorter than 2", common, advice=advice)
@@ -71,7 +72,7 @@ def _cut(clicks: Clicks, days: float, drop_on_cut: bool, tally: Tally) -> tuple[
     if not train_end:
         raise InputError(
             f"the cut {days:g} days before the last session leaves nothing to train on: sessions "
-            f'end within {span / DAY:.3g} days of each other; pass a smaller test_days="DAYS"'
+            f"end within {span / DAY:.3g} days of each other; pass a smaller test_days=DAYS"
         )
     if drop_on_cut:
         on_cut = clicks.slice_sessions(train_end, test_start)

@@ -8,9 +8,10 @@ import polars as pl
 
 from ranktally.datasets import _steps as steps
 from ranktally.datasets._arrays import Ints, Mask, changes, numbering, ranges, run_lengths
+from ranktally.datasets._clicks import Clicks
 from ranktally.datasets._log import Log
 from ranktally.datasets._parts import Parts
-from ranktally.datasets._steps import Clicks, Tally
+from ranktally.datasets._steps import Tally
 from ranktally.datasets._times import SECOND
 from ranktally.errors import InputError
 

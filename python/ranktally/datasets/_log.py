@@ -1,27 +1,22 @@
 """Reads a raw log, of any layout, into arrays."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from ranktally.datasets._arrays import Ints
+from ranktally.datasets._arrays import Ints, first_appearances
 from ranktally.datasets._ids import number_categories, number_runs, read_ids, runs
 from ranktally.datasets._layouts import Layout
+from ranktally.datasets._parallel import in_parallel
 from ranktally.datasets._parquet_log import read_parquet
 from ranktally.datasets._table import Rows, Table
 from ranktally.datasets._text import read_text
 from ranktally.datasets._time_column import TimeColumn, TimePart
 from ranktally.errors import InputError
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,7 @@ def _read_table(table: Table, layout: Layout, time_format: str | None, path: Pat
         return _convert(rows, roles, attributes, layout), times.read(rows)
 
     parts = []
-    for part, time_part in _in_parallel(convert, chain([lambda _: first], blocks)):
+    for part, time_part in in_parallel(convert, chain([lambda _: first], blocks)):
         times.add(time_part)
         parts.append(part)
 
@@ -104,22 +99,12 @@ def _distinct_values(items: Ints, count: int, values: pl.Series) -> pl.Series:
     pairs = pl.DataFrame({"item": items, "value": values})
     if values.dtype == pl.Categorical:
         # One integer for each pair hashes several times faster than two columns.
-        key = pl.col("value").to_physical().cast(pl.Int64) * count + pl.col("item")
-        first = pairs.select(key.arg_unique()).to_series()
+        codes = values.to_physical().fill_null(2**32 - 1).to_numpy()
+        keys = np.multiply(codes, count, dtype=np.int64)
+        keys += items
+        first = first_appearances(keys)
         pairs = pairs[first].cast({"value": pl.String})
     pairs = pairs.drop_nulls().unique(maintain_order=True)
     lists = pairs.group_by("item").agg("value")
     every_item = pl.DataFrame({"item": np.arange(count, dtype=items.dtype)})
     return every_item.join(lists, on="item", how="left", maintain_order="left")["value"]
-
-
-def _in_parallel(work: Callable[[T], U], inputs: Iterable[T]) -> Iterator[U]:
-    """Results in order. `Executor.map` would take in the whole file at once."""
-    threads = min(pl.thread_pool_size(), 8)
-    with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[U]] = deque()
-        for each in inputs:
-            running.append(pool.submit(work, each))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)

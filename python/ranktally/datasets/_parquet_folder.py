@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
-from ranktally.datasets._arrays import Ints
+from ranktally.datasets._arrays import Ints, ranges
 from ranktally.datasets._cases import POPULARITY, Cases, popularity_buckets
 from ranktally.datasets._parquet_log import reading_parquet
 from ranktally.datasets._parts import Parts
@@ -79,16 +79,12 @@ def _case_rows(cases: Cases) -> pl.DataFrame:
 
 def _lists(sessions: Sessions, name: str, starts: Ints, lengths: Ints) -> dict[str, pl.Series]:
     """The clicks and the intervals of the given spans, as list columns."""
-
-    def spans(values: NDArray[Any]) -> pl.Series:
-        whole = pl.Series(values).implode()
-        if not len(starts):
-            return whole.clear()
-        frame = pl.DataFrame({"start": starts, "length": lengths})
-        return frame.select(pl.lit(whole).first().list.slice("start", "length")).to_series()
-
+    clicks = ranges(starts, lengths)
     columns = {name: sessions.items, "intervals": sessions.intervals}
-    return {name: spans(values) for name, values in columns.items() if values is not None}
+    flat = pl.DataFrame({key: each[clicks] for key, each in columns.items() if each is not None})
+    span = pl.Series("span", np.repeat(np.arange(len(starts), dtype=np.int32), lengths))
+    lists = flat.with_columns(span.set_sorted()).group_by("span", maintain_order=True).all()
+    return lists.drop("span").to_dict()
 
 
 def _write_cases(path: Path, cases: Cases) -> None:

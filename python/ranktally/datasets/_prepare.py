@@ -9,11 +9,12 @@ from typing import Any
 from ranktally.datasets import _click_protocols as clicks
 from ranktally.datasets import _lastfm_protocols as lastfm
 from ranktally.datasets import _layouts as layouts
+from ranktally.datasets._clicks import Clicks
 from ranktally.datasets._description import Description
 from ranktally.datasets._log import Log, read_log
 from ranktally.datasets._parts import Parts
 from ranktally.datasets._split import Split, assemble
-from ranktally.datasets._steps import Clicks, Tally
+from ranktally.datasets._steps import Tally
 from ranktally.errors import InputError, InputTypeError
 
 
@@ -91,7 +92,7 @@ def prepare(
     ):
         if value is not None:
             if option not in settings:
-                raise InputError(f'{name} has no such step: leave out {option}="{value}"')
+                raise InputError(f"{name} has no such step: leave out {option}={value}")
             settings[option] = _number(option, value, above, whole=option != "test_days")
     seed = int(_number("seed", seed, -1, whole=True)) % 2**32
     if protocol.own_validation and validation is not None:
@@ -128,5 +129,5 @@ def _number(option: str, value: Any, above: int, whole: bool) -> float:
         raise InputTypeError(f"{option} must be a number, not {value!r}") from None
     if not above < number < float("inf") or (whole and not number.is_integer()):
         kind = "whole number" if whole else "number"
-        raise InputError(f'{option}="{value}" must be a {kind} above {above}')
+        raise InputError(f"{option}={value} must be a {kind} above {above}")
     return int(number) if number.is_integer() else number

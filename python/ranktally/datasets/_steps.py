@@ -1,7 +1,6 @@
 """The small steps from which the protocols are put together."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,66 +11,15 @@ from ranktally.datasets._arrays import (
     changes,
     first_appearances,
     numbering,
-    offsets_of,
-    ranges,
     run_lengths,
     stable_order,
     totals,
 )
+from ranktally.datasets._clicks import Clicks
 from ranktally.datasets._description import Dropped
 from ranktally.datasets._sessions import Sessions
 from ranktally.datasets._times import SECOND
 from ranktally.errors import InputError
-
-
-@dataclass(frozen=True)
-class Clicks:
-    """Clicks grouped into sessions. No session is empty."""
-
-    codes: Ints
-    ends: Ints
-    """The time by which each session is sorted and cut."""
-    lengths: Ints
-    items: Ints
-    times: Ints
-
-    @cached_property
-    def offsets(self) -> Ints:
-        return offsets_of(self.lengths)
-
-    @property
-    def is_start(self) -> Mask:
-        mask = np.zeros(len(self.items), np.bool_)
-        mask[self.offsets[:-1]] = True
-        return mask
-
-    def where_sessions(self, keep: Mask) -> "Clicks":
-        if keep.all():
-            return self
-        return self._select(keep, np.repeat(keep, self.lengths))
-
-    def take_sessions(self, order: Ints) -> "Clicks":
-        return self._select(order, ranges(self.offsets[order], self.lengths[order]))
-
-    def slice_sessions(self, start: int, stop: int) -> "Clicks":
-        return self._select(slice(start, stop), slice(self.offsets[start], self.offsets[stop]))
-
-    def where_clicks(self, keep: Mask) -> "Clicks":
-        gone = np.flatnonzero(~keep)
-        if not len(gone):
-            return self
-        owners = np.searchsorted(self.offsets, gone, side="right") - 1
-        lengths = self.lengths - np.bincount(owners, minlength=len(self.lengths))
-        return replace(self, lengths=lengths)._select(lengths > 0, keep)
-
-    def _select(self, sessions: Ints | Mask | slice, clicks: Ints | Mask | slice) -> "Clicks":
-        return Clicks(
-            self.codes[sessions],
-            self.ends[sessions],
-            self.lengths[sessions],
-            self.items[clicks],
-            self.times[clicks],
-        )
 
 
 @dataclass

@@ -69,5 +69,5 @@ class TimeColumn:
 
 _UNREADABLE = (
     "cannot be read; correct the row, or name the spelling of every row with a strftime pattern "
-    'such as time_format="%d/%m/%Y %H:%M", or with a unit: s, ms, us, ns or spreadsheet'
+    'such as time_format="%d/%m/%Y", or with a unit: s, ms, us, ns or spreadsheet'
 )
