@@ -1,7 +1,7 @@
 """10,000 resamples of the per-case differences between two baselines on Diginetica.
 
-ranktally's time is that of a whole `compare` call, which also pairs the runs by key and, for the
-bootstrap, resamples each model's mean. SciPy is handed the differences.
+Both sides are handed the differences. For reference, a whole `compare` call also pairs the runs
+by key and, for the bootstrap, resamples each of the two models' means.
 """
 
 from functools import partial
@@ -15,8 +15,8 @@ from ranktally import Ranks, _core, baselines, datasets
 from ranktally.comparison import compare
 
 RESAMPLES = 10_000
-# Small batches stay in cache; by default SciPy would hold every resample at once.
-BATCH = 20
+# SciPy's bootstrap gains from staying in cache; its permutations pay a Python loop per batch.
+BATCHES = {"bootstrap": 20, "permutation": 250}
 
 
 def ours(runs: dict[str, Ranks], metric: str, test: str, **options: Any) -> dict[str, Any]:
@@ -25,13 +25,18 @@ def ours(runs: dict[str, Ranks], metric: str, test: str, **options: Any) -> dict
     ]
 
 
-def scipy_bootstrap(gaps: Any) -> Any:
-    options = {"n_resamples": RESAMPLES, "batch": BATCH, "random_state": np.random.default_rng(0)}
-    return stats.bootstrap((gaps,), np.mean, method="percentile", **options)
+def core(gaps: Any, test: str) -> object:
+    sample = _core.Sample(gaps, None)
+    if test == "bootstrap":
+        return sample.bootstrap(0.05, RESAMPLES, 0, None)
+    return sample.permutation_p(RESAMPLES, 0, None)
 
 
-def scipy_permutation(gaps: Any) -> Any:
-    options = {"n_resamples": RESAMPLES, "batch": BATCH, "random_state": np.random.default_rng(0)}
+def scipy(gaps: Any, test: str) -> Any:
+    random = np.random.default_rng(0)
+    options = {"n_resamples": RESAMPLES, "batch": BATCHES[test], "random_state": random}
+    if test == "bootstrap":
+        return stats.bootstrap((gaps,), np.mean, method="percentile", **options)
     return stats.permutation_test((gaps,), np.mean, permutation_type="samples", **options)
 
 
@@ -45,14 +50,12 @@ def agrees(test: str, record: dict[str, Any], peer: Any) -> bool:
 
 def measure(runs: dict[str, Ranks], metric: str, test: str) -> None:
     before, after = (ranks.per_case(metric) for ranks in runs.values())
-    sample, answers = _core.Sample(after - before, None), []
-    peer = scipy_bootstrap if test == "bootstrap" else scipy_permutation
-    core = partial(sample.bootstrap, 0.05) if test == "bootstrap" else sample.permutation_p
+    answers = []
     times = best_times(
         {
-            "ranktally": partial(ours, runs, metric, test),
-            "its test of the differences alone": partial(core, RESAMPLES, 0, None),
-            "SciPy": lambda: answers.append(peer(after - before)),
+            "ranktally": partial(core, after - before, test),
+            "SciPy": lambda: answers.append(scipy(after - before, test)),
+            "a whole compare call": partial(ours, runs, metric, test),
         },
         rounds=3,
     )

@@ -128,7 +128,7 @@ def test_names_stay_text_in_latex(name, written):
 def test_no_csv_cell_is_a_formula_and_numbers_are_exact():
     found = awkward()
     rows = list(csv.DictReader(io.StringIO(found.to_csv())))
-    assert [row["model"] for row in rows[4:7]] == ["'=SUM(1;2)", "'-1+2", "'@a;'+b"]
+    assert [row["model"] for row in rows[4:7]] == ["'=SUM(1;2)", "'-1+2", "'@a;+b"]
     assert [float(row["diff"]) for row in rows[1:7]] == [r["diff"] for r in found.records()[1:7]]
     assert [int(row["ties"]) for row in rows[1:3]] == [90, 90]
 

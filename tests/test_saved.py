@@ -14,6 +14,7 @@ from ranktally import _core
 from ranktally._saved import is_saved_ranks
 
 VERSION_1 = Path(__file__).parent / "data" / "ranks_v1.npz"
+KEYS = [("é\0", 1, -5), ("é\0", 2, 0), ("", 1, 0), ("b", 1, 0), ("7", 2**63, 2**63)]
 
 
 def state(ranks):
@@ -32,9 +33,9 @@ def every_part():
         [[2, 1, 1, 1], [4, 3, 2, 1], [1, 2, 3, 4]],
         [{1: 3, 2: 1}, [], [9]],
         on_unknown="miss",
-        keys=[("é\0", 1), ("é\0", 2), ("", 1)],
+        keys=KEYS[:3],
     )
-    listed = rt.rank_lists([[5, 6, 7], [5, 6, 7]], [6, 8], keys=[("b", 1), (7, 2**63)])
+    listed = rt.rank_lists([[5, 6, 7], [5, 6, 7]], [6, 8], keys=KEYS[3:])
     whole = rt.Ranks.concat([scored, listed])._inner
     parts = whole.parts() | {"missing": np.array([2], np.uintp), "unmatched": 4}
     return rt.Ranks(_core.Ranks(parts | {"declared": 5, "stopped": 9}), whole.key_columns())
@@ -51,7 +52,7 @@ def rewritten(path, write=np.savez, **changes):
 def test_a_file_of_version_1_still_loads():
     ranks = rt.Ranks.load(VERSION_1)
     assert state(ranks) == state(every_part())
-    assert ranks.keys == [("é\0", 1), ("é\0", 2), ("", 1), ("b", 1), (7, 2**63)]
+    assert ranks.keys == KEYS
     assert ranks.metrics("hit@2")["hit@2"] == pytest.approx((2 / 3 + 0 + 1 + 0) / 4)
 
 
@@ -64,12 +65,8 @@ def test_everything_comes_back(ranks, tmp_path):
 
 
 @given(
-    st.lists(
-        st.text()
-        | st.sampled_from(["\0", "a\0", "7", "007", "-1", "-0", " 7"])
-        | st.integers(-(2**63), 2**64 - 1),
-        max_size=6,
-    )
+    st.lists(st.text() | st.sampled_from(["\0", "a\0", "7", "007", "-1", "-0", " 7", -1]))
+    | st.lists(st.integers(-(2**63), 2**64 - 1))
 )
 def test_keys_come_back_exactly(tmp_path_factory, keys):
     ranks = rt.Ranks.from_counts([0] * len(keys), keys=keys)
@@ -141,7 +138,7 @@ def test_a_newer_file_is_refused(tmp_path):
         ({"gains": np.full(6, np.nan)}, "gain"),
         ({"longest": np.zeros(3, "<u4")}, "longest"),
         ({"declared": np.zeros(2, "<u4")}, "damaged"),
-        ({"key_parts": np.array([2**60], "<u8")}, "key_2 is missing"),
+        ({"key_parts": np.array([2**60], "<u8")}, "key_3 is missing"),
         ({"key_1": np.zeros(4, "<i8")}, "keys"),
         ({"key_0": np.full(8, 255, "u1")}, "utf-8"),
         ({"key_0_ends": np.array([6, 3, 6, 7, 8], "<u8")}, "does not fit the text"),

@@ -12,7 +12,14 @@ from ranktally._labels import number_labels
 from ranktally._ranks import Ranks
 from ranktally.comparison._comparison import Comparison
 from ranktally.comparison._inference import Method
-from ranktally.comparison._pairing import Paired, align, find_groups, named_labels, scored_cases
+from ranktally.comparison._pairing import (
+    Paired,
+    align,
+    find_groups,
+    named_labels,
+    naming_run,
+    scored_cases,
+)
 from ranktally.comparison._section import measure
 from ranktally.errors import InputError, InputTypeError
 
@@ -44,8 +51,11 @@ def compare(
     correction = "none" if correction is None else correction
     method = Method(test, correction, alpha, seed, resamples, ties, threads).checked()
     names = new_tally(metrics, ties).names()
-    notes = {name: _notes(name, ranks, names, ties) for name, ranks in runs.items()}
-    aligned, paired_by = align(runs)
+    notes = {}
+    for name, ranks in runs.items():
+        with naming_run(name):
+            notes[name] = ranks.metrics(names, ties=ties).notes
+    aligned = align(runs)
     numbers, clustered_by = find_groups(aligned, groups)
     given, scored = Paired(aligned, numbers), scored_cases(aligned)
     slices = [] if by is None else list(_slices(by, scored))
@@ -58,6 +68,7 @@ def compare(
     # Slices are a family apart, so that asking for them leaves the main result as it was.
     for family in (sections[:1], sections[1:]):
         method.adjust([test for part in family if part.clusters > 1 for test in part.tests])
+    paired_by = "key" if all(ranks._inner.key_parts for ranks in runs.values()) else "position"
     settings = {"baseline": baseline, "paired_by": paired_by, "clustered_by": clustered_by}
     return Comparison(paired, names, sections, method, settings, notes)
 
@@ -86,13 +97,6 @@ def model_pairs(models: list[str], baseline: str | None) -> list[tuple[str, str]
             f"the baseline {baseline!r} is not one of the runs: {', '.join(map(repr, models))}"
         )
     return [(model, baseline) for model in models if model != baseline]
-
-
-def _notes(name: str, ranks: Ranks, metrics: list[str], ties: str) -> dict[str, int]:
-    try:
-        return ranks.metrics(metrics, ties=ties).notes
-    except InputError as error:
-        raise InputError(f"{name!r}: {error}") from error
 
 
 def _slices(by: Any, scored: Array) -> Iterator[tuple[tuple[str, Any], Array]]:

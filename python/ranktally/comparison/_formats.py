@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ranktally import _core
+
 
 class Cell(NamedTuple):
     text: str
@@ -164,8 +166,4 @@ def as_csv(records: list[dict[str, Any]]) -> str:
 
 
 def _inert(value: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
-    if not isinstance(value, str):
-        return value
-    # Where semicolons separate cells, each one starts a cell.
-    return re.sub(r'(^|;)(?=[ "]*[-=+@])', r"\1'", printable(value))
+    return _core.spreadsheet_text(printable(value)) if isinstance(value, str) else value

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,10 +36,24 @@ class Paired(NamedTuple):
         return int(np.count_nonzero(np.bincount(self.groups.astype(np.intp))))
 
 
-def align(runs: Mapping[str, Ranks]) -> tuple[dict[str, Ranks], str]:
-    """The runs in one order, and whether that was found by "key" or by "position"."""
+@contextmanager
+def naming_run(name: str) -> Iterator[None]:
+    """Says which of the runs an error is about."""
+    try:
+        yield
+    except (InputError, InputTypeError) as error:
+        raise type(error)(f"{name!r}: {error}") from error
+
+
+def align(runs: Mapping[str, Ranks]) -> dict[str, Ranks]:
+    orders = case_orders(runs)
+    return {name: ranks[orders[name]] if name in orders else ranks for name, ranks in runs.items()}
+
+
+def case_orders(runs: Mapping[str, Ranks]) -> dict[str, Array]:
+    """For each run that is in another order than the first, where it has the first one's cases."""
     keyed = [name for name, ranks in runs.items() if ranks._inner.key_parts]
-    orders = _orders({name: runs[name] for name in keyed}) if len(keyed) > 1 else {}
+    orders = _key_orders({name: runs[name] for name in keyed}) if len(keyed) > 1 else {}
     first = next(iter(runs))
     for name, ranks in runs.items():
         if len(ranks) != len(runs[first]):
@@ -51,14 +66,10 @@ def align(runs: Mapping[str, Ranks]) -> tuple[dict[str, Ranks], str]:
                 f"{name!r} has no keys, and {keyed[0]!r} and {next(iter(orders))!r} have their "
                 "cases in different orders, so it is unclear how to pair it; give it keys too"
             )
-    aligned = {
-        name: ranks[orders[name]] if name in orders else ranks for name, ranks in runs.items()
-    }
-    return aligned, "key" if len(keyed) == len(runs) else "position"
+    return orders
 
 
-def _orders(runs: dict[str, Ranks]) -> dict[str, Array]:
-    """For each run that is in another order than the first, where it has the first one's cases."""
+def _key_orders(runs: dict[str, Ranks]) -> dict[str, Array]:
     first, *others = runs
     parts = runs[first]._inner.key_parts
     for name in others:
