@@ -42,6 +42,7 @@ class Stored(NamedTuple):
     shape: tuple[int, ...]
     dtype: "np.dtype[Any]"
     by_column: bool
+    name: str = ""
 
     @property
     def code(self) -> str:
@@ -145,7 +146,12 @@ def _skip(stream: IO[bytes], size: int) -> None:
 
 
 def holds_arrays(path: Path) -> bool:
-    return _core.sniff(path)[0] in ("npy", "npz", "safetensors")
+    # Looking at the start of a pipe would use it up.
+    return (
+        str(path) != "-"
+        and path.is_file()
+        and _core.sniff(path)[0] in ("npy", "npz", "safetensors")
+    )
 
 
 def list_arrays(path: Path) -> dict[str, Stored]:
@@ -235,7 +241,11 @@ def pick_array(path: Path, role: str, name: str | None = None, alone: bool = Tru
             f"{path}: cannot tell which array holds the {role} among {list(arrays)}; "
             f'name it with columns={{"{role}": "NAME"}}, as rank_file allows'
         )
-    return arrays[names[0]]
+    return arrays[names[0]]._replace(name=names[0])
+
+
+def load_array(path: Any, role: str, name: str | None = None) -> Array:
+    return pick_array(Path(path), role, name).load()
 
 
 def open_matrix(path: Path, role: str, name: str | None = None) -> Stored:

@@ -23,6 +23,20 @@ def is_sparse(value: object) -> bool:
     return hasattr(value, "tocsr")
 
 
+def arrow_column(value: Any) -> Any:
+    """The value as an Arrow stream if it is one column held in Arrow's memory, else None."""
+    kind = type(value)
+    library = kind.__module__.partition(".")[0]
+    if library == "pyarrow" and hasattr(kind, "to_pylist") and hasattr(kind, "buffers"):
+        return sys.modules["pyarrow"].chunked_array([value])
+    if hasattr(kind, "columns") or not hasattr(kind, "__arrow_c_stream__"):
+        return None
+    is_numpy = library == "pandas" and (
+        isinstance(value.dtype, np.dtype) or "pyarrow" not in sys.modules
+    )
+    return None if is_numpy else value
+
+
 def as_array(value: Any, name: str) -> Array:
     if is_tensor(value):
         return _from_tensor(value, name)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import check_matrix_shape
+from ranktally._arrays import arrow_column, check_matrix_shape
 from ranktally._options import Options, key_columns, per_case, positive
 from ranktally._ranks import Ranks
+from ranktally._reading import Reading
 
 
 def rank_lists(
@@ -31,8 +32,14 @@ def rank_lists(
 
     The other arguments are those of `rank_scores`.
     """
-    rows = per_case(lists, "lists")
     options = Options(targets, exclude, ignore, on_excluded, on_unknown, threads)
+    if (column := arrow_column(lists)) is not None:
+        reading = Reading(ids="text", depth=depth).for_core()
+        outcome = _core.rank_table(
+            {"lists": column}, None, reading, options.converted(), None, None
+        )
+        return Ranks(outcome["ranks"], key_columns(keys))
+    rows = per_case(lists, "lists")
     width = len(rows[0]) if len(rows) and hasattr(rows[0], "__len__") else None
     options, depth = options.converted(list_width=width), positive(depth, "depth")
     if isinstance(rows, np.ndarray):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import MASK_ADVICE, id_array, is_sparse
+from ranktally._arrays import MASK_ADVICE, arrow_column, id_array, is_sparse
 from ranktally.errors import InputError, InputTypeError
 
 Progress = Callable[[float, float], None]
@@ -38,9 +38,7 @@ class Options(NamedTuple):
         width = items.width if items else list_width if list_width and list_width > 2 else None
         return self._replace(
             targets=id_rows(self.targets, "targets", items, width),
-            exclude=None
-            if self.exclude is None
-            else id_rows(self.exclude, "exclude", items, width),
+            exclude=id_rows(self.exclude, "exclude", items, width),
             ignore=None if self.ignore is None else flat_ids(self.ignore, "ignore"),
             threads=positive(self.threads, "threads"),
         )
@@ -49,6 +47,8 @@ class Options(NamedTuple):
 def whole(value: Any, name: str) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise InputTypeError(f"{name} must be an integer, not {value!r}")
+    if not -(2**63) <= operator.index(value) < 2**64:
+        raise InputError(f"{name} is {value}, which does not fit in 64 bits")
     return operator.index(value)
 
 
@@ -86,6 +86,10 @@ def per_case(value: Any, name: str) -> Any:
 def id_rows(value: Any, name: str, items: Items | None = None, width: int | None = None) -> Any:
     if is_sparse(value):
         return _sparse_rows(value, name, items)
+    if value is None and name == "exclude":
+        return None
+    if (column := arrow_column(value)) is not None:
+        return _core.arrow_rows(column, name)
     rows = per_case(value, name)
     if width and width > 1 and not isinstance(rows, _core.IdRows) and _is_mask(rows, width):
         raise InputError(

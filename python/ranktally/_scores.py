@@ -3,6 +3,8 @@
 from typing import Any
 
 from ranktally import _core
+from ranktally._arrays import check_matrix_shape
+from ranktally._device import count_on_device, is_on_device
 from ranktally._matrices import Shard, each_block, open_shards
 from ranktally._options import Items, Options, flat_ids, key_columns, whole
 from ranktally._ranks import Ranks
@@ -37,7 +39,13 @@ def rank_scores(
         threads: by default `OMP_NUM_THREADS`, else every core.
     """
     options = Options(targets, exclude, ignore, on_excluded, on_unknown, threads)
-    inner = count_shards(open_shards(scores, "scores"), first_id, item_ids, options)
+    if is_on_device(scores):
+        check_matrix_shape(tuple(scores.shape), "scores")
+        scan = start_scan("scores", tuple(scores.shape), first_id, item_ids, options)
+        count_on_device(scores, scan)
+        inner = scan.finish()
+    else:
+        inner = count_shards(open_shards(scores, "scores"), first_id, item_ids, options)
     return Ranks(inner, key_columns(keys))
 
 

@@ -1,6 +1,7 @@
 //! Which targets each case has, once padding, gains, exclusions and the user's choices are applied.
 
 use crate::ids::{Id, Index, Lists, Types};
+use crate::slots::append_sparse;
 use crate::{Error, Result, bail, choose};
 
 /// What to do with a target that cannot be ranked.
@@ -44,6 +45,26 @@ pub struct Targets<'a> {
 }
 
 impl Targets<'_> {
+    pub fn append(&mut self, other: &Targets<'_>) {
+        append_sparse(
+            &mut self.gains,
+            self.lists.ids.len(),
+            &other.gains,
+            other.lists.ids.len(),
+            1.0,
+        );
+        self.lists.append(&other.lists);
+    }
+
+    pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Targets<'static> {
+        let mut gains = Vec::new();
+        if !self.gains.is_empty() {
+            rows.clone()
+                .for_each(|row| gains.extend_from_slice(&self.gains[self.lists.bounds.of(row)]));
+        }
+        Targets { lists: self.lists.take(rows), gains }
+    }
+
     /// For rows that were sequences, in which a sole -1 is padding like any other.
     pub fn padded(lists: Lists<'_>) -> Targets<'_> {
         let is_lone_pad = |row| lists.bounds.of(row).len() == 1 && lists.row(row).eq([Id::Pad]);

@@ -39,6 +39,19 @@ impl Error {
         self.0.kind
     }
 
+    pub fn case(&self) -> Option<usize> {
+        self.0.case
+    }
+
+    /// Adds the way out that files and tables have from a clash of id types.
+    pub fn with_way_to_match(mut self) -> Self {
+        if self.0.kind == ErrorKind::Type {
+            self.0.message +=
+                ", or use ids=\"number\" to match text with the number that it spells";
+        }
+        self
+    }
+
     pub fn in_case(mut self, case: usize) -> Self {
         self.0.case = Some(case);
         self

@@ -5,6 +5,7 @@
 
 pub mod cases;
 mod depth;
+pub mod embeddings;
 mod error;
 pub mod ids;
 pub mod lists;

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use crate::cases::{AnyItem, Cases, Target, check_lengths};
 use crate::ids::{Bounds, Id, Ids, Lists, Types};
 use crate::matrix::{Source, View};
-use crate::simd::{level, low_bits};
+use crate::simd::{READ_AHEAD, level, low_bits, prefetch};
 use crate::{Depth, NEVER, Ranks, Result, Runner, Slots, UNSEEN, blocks};
 
 /// Ranks `lists` against the cases from `first_case` on.
@@ -115,6 +115,7 @@ pub(crate) fn find_each<S: Simd>(
             let (mut hits, mut pads) = (0u64, 0u64);
             if let Some(group) = values.get(start..start + length.next_multiple_of(8)) {
                 for (step, eight) in group.chunks_exact(8).enumerate() {
+                    prefetch(eight.as_ptr().wrapping_byte_add(READ_AHEAD));
                     let eight = i64x8::from_slice(simd, eight);
                     hits |= eight.simd_eq(target).to_bitmask() << (8 * step);
                     pads |= eight.simd_eq(-1).to_bitmask() << (8 * step);

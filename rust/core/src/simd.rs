@@ -40,6 +40,10 @@ pub fn low_bits(count: usize) -> u64 {
     ((1u128 << count) - 1) as u64
 }
 
+/// How many bytes ahead of itself a scan asks for memory. The hardware's own prefetcher stops at
+/// every page.
+pub const READ_AHEAD: usize = 3072;
+
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {

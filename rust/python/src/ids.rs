@@ -49,6 +49,16 @@ impl IdRows {
     }
 }
 
+/// Each id as many times as `times` says, one to a row.
+#[pyfunction]
+pub fn repeat_ids(ids: Bound<'_, PyAny>, times: PyReadonlyArray1<'_, isize>) -> Result<IdRows> {
+    let (ids, times) = (read_ids(&ids, "keys")?, times.as_array());
+    let rows = (0..ids.len())
+        .zip(times)
+        .flat_map(|(row, &times)| std::iter::repeat_n(row, times as usize));
+    Ok(IdRows(Targets { lists: Lists::one_each(ids.take(rows)), gains: Vec::new() }))
+}
+
 fn not_an_id(object: &Bound<'_, PyAny>) -> Error {
     if object.is_instance_of::<PyBool>() {
         return Error::wrong_type(
@@ -155,6 +165,9 @@ pub fn push_sequence(ids: &mut Ids<'_>, row: &Bound<'_, PyAny>) -> Result<()> {
 /// A flat collection of ids.
 pub fn read_ids<'a>(object: &'a Bound<'_, PyAny>, name: &str) -> Result<Ids<'a>> {
     let read = || {
+        if let Ok(rows) = object.cast::<IdRows>() {
+            return Ok(rows.get().0.lists.ids.clone());
+        }
         if let Some(array) = number_array(object).filter(|array| array.ndim() == 1) {
             return Ok(array_lists(array)?.ids);
         }
@@ -242,8 +255,7 @@ pub fn to_python<'py>(py: Python<'py>, ids: &Ids<'_>) -> PyResult<Bound<'py, PyA
     let objects = ids.iter().map(|id| match id {
         Id::Text(text) => String::from_utf8_lossy(text).into_bound_py_any(py),
         Id::Pad => (-1).into_bound_py_any(py),
-        // A column of Python objects can hold both types, but then "7" was read as 7.
-        Id::Int(value) if is_text && !ids.types.int => value.to_string().into_bound_py_any(py),
+        Id::Int(value) if is_text => value.to_string().into_bound_py_any(py),
         Id::Int(value) => value.into_bound_py_any(py),
     });
     objects.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)

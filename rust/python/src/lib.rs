@@ -1,5 +1,6 @@
 //! The Python binding. It converts arguments and results, and nothing else.
 
+mod arrow;
 mod errors;
 mod ids;
 mod lists;
@@ -10,6 +11,7 @@ mod ranks;
 mod scores;
 mod statistics;
 mod streams;
+mod tables;
 mod tally;
 
 use pyo3::prelude::*;
@@ -19,19 +21,30 @@ use pyo3::prelude::*;
 mod _core {
     #[pymodule_export]
     use crate::{
-        ids::IdRows,
+        arrow::arrow_rows,
+        ids::{IdRows, repeat_ids},
         lists::{first_matches, rank_lists},
         matrix::read_through,
         ranks::{Ranks, number_keys},
         scores::Scan,
         statistics::Sample,
         streams::{Decompressed, sniff},
+        tables::{
+            check_findings, parse_ids, rank_table, read_targets, spreadsheet_text, write_per_case,
+        },
         tally::Tally,
     };
     use pyo3::prelude::*;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// A panic becomes an exception that carries its message, so it need not be printed too.
+    #[pymodule_init]
+    fn silence_panics(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        std::panic::set_hook(Box::new(|_| {}));
+        Ok(())
+    }
 
     #[pyfunction]
     fn instruction_set() -> &'static str {

@@ -163,6 +163,12 @@ fn compare_in_python(
     let is_text = |id: &Bound<'_, PyAny>| id.is_instance_of::<PyString>();
     let is_integer =
         |id: &Bound<'_, PyAny>| id.hasattr(pyo3::intern!(id.py(), "__index__")).unwrap_or(false);
+    if target.is_instance_of::<PyList>() || target.is_instance_of::<PySet>() {
+        let message = format!(
+            "the target is {target:?}, but a recipe takes one true id; use rank_lists for several"
+        );
+        return Err(Error::wrong_type(message).into());
+    }
     let (mut clash, mut comparable) = (None, false);
     for (at, item) in items.take(cutoff).enumerate() {
         let item = item?;

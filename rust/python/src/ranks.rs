@@ -2,7 +2,7 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use ranktally_core::ids::{Ids, Index, Key};
+use ranktally_core::ids::{Ids, Index, Key, Types};
 use ranktally_core::{Error, Slots, metrics};
 
 use crate::errors::Result;
@@ -102,6 +102,7 @@ impl Ranks {
     fn set_keys(&mut self, columns: Vec<Bound<'_, PyAny>>) -> Result<()> {
         let read = |column| {
             let ids = read_ids(column, "keys")?.into_owned();
+            Types::check(&[("keys", ids.types)])?;
             ranktally_core::cases::check_lengths("keys", ids.len(), self.ranks.len())?;
             Result::Ok(ids)
         };
@@ -136,7 +137,10 @@ impl Ranks {
             if part.keys.len() != keys.len() {
                 return Err(Error::value("cannot join ranks with different kinds of keys; give all of them keys of one shape, or none").into());
             }
-            keys.iter_mut().zip(&part.keys).for_each(|(whole, column)| whole.append(column));
+            for (whole, column) in keys.iter_mut().zip(&part.keys) {
+                whole.append(column);
+                Types::check(&[("the keys", whole.types)])?;
+            }
         }
         Ok(Self {
             ranks: ranktally_core::Ranks::concat(parts.iter().map(|part| &part.ranks)),

@@ -3,6 +3,7 @@
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use ranktally_core::cases::check_lengths;
+use ranktally_core::embeddings::Embeddings;
 use ranktally_core::scores::{Columns, Plan, Totals, count_scores, nan_score};
 use ranktally_core::{Error, NO_TARGET, simd};
 
@@ -63,6 +64,26 @@ impl Scan {
         run(py, *threads, progress.as_ref(), |runner| {
             count_scores(simd::level(), source, plan, first_case, totals, runner)
         })
+    }
+
+    fn rank_embeddings(
+        &self,
+        py: Python<'_>,
+        queries: Matrix<'_>,
+        items: Matrix<'_>,
+        bias: Option<Matrix<'_>>,
+        depth: Option<u32>,
+    ) -> Result<Ranks> {
+        let (queries, items) = (queries.open(self.threads)?, items.open(self.threads)?);
+        let bias = bias.as_ref().map(|bias| bias.open(self.threads)).transpose()?;
+        let input = Embeddings {
+            queries: &*queries,
+            items: &*items,
+            bias: bias.as_deref(),
+            depth,
+            level: simd::level(),
+        };
+        Ok(run(py, self.threads, None, |runner| input.rank(&self.plan, runner))?.into())
     }
 
     fn finish(&mut self) -> Ranks {

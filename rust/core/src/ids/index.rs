@@ -8,6 +8,7 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
 use super::{Id, Ids};
+use crate::{Result, Runner, blocks};
 
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
@@ -68,6 +69,32 @@ impl Index {
         }
         index.columns[0].types = ids.types;
         index
+    }
+
+    /// The distinct keys of `columns`, and the number of each row's key.
+    pub fn build(columns: Vec<Ids<'static>>, runner: &Runner<'_>) -> Result<(Self, Vec<u32>)> {
+        let rows = columns.first().map_or(0, Ids::len);
+        let (mut index, mut numbers) = (Self::new(columns.len(), rows), Vec::with_capacity(rows));
+        for block in blocks(0..rows, 1 << 16) {
+            numbers
+                .extend(block.map(|row| index.add(Key { columns: &columns, row }.parts()) as u32));
+            runner.check()?;
+        }
+        index.columns.iter_mut().zip(&columns).for_each(|(own, given)| own.types = given.types);
+        Ok((index, numbers))
+    }
+
+    /// The number of each row's key, or `u32::MAX`.
+    pub fn find_all(&self, columns: &[Ids<'_>], rows: usize) -> Vec<u32> {
+        let mut numbers: Vec<u32> = Vec::with_capacity(rows);
+        for row in 0..rows {
+            let key = Key { columns, row };
+            numbers.push(match numbers.last() {
+                Some(&last) if key.parts().eq(Key { row: row - 1, ..key }.parts()) => last,
+                _ => self.find(key.parts()).map_or(u32::MAX, |number| number as u32),
+            });
+        }
+        numbers
     }
 
     pub fn len(&self) -> usize {

@@ -88,6 +88,18 @@ impl<'a> Lists<'a> {
         (0..other.len()).for_each(|row| self.bounds.push(before + other.bounds.of(row).end));
     }
 
+    pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Lists<'static> {
+        if self.is_one_each() {
+            return Lists::one_each(self.ids.take(rows));
+        }
+        let (mut bounds, mut end) = (Bounds::default(), 0);
+        for row in rows.clone() {
+            end += self.bounds.of(row).len();
+            bounds.push(end);
+        }
+        Lists { ids: self.ids.take(rows.flat_map(|row| self.bounds.of(row))), bounds }
+    }
+
     pub fn into_owned(self) -> Lists<'static> {
         Lists { ids: self.ids.into_owned(), bounds: self.bounds }
     }

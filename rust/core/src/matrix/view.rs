@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u16x16, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64, u16x16, u32x16, u64x8};
 
 use super::{DType, Layout, Source};
 use crate::Result;
-use crate::simd::{level, prefetch};
+use crate::simd::{READ_AHEAD, level, prefetch};
 
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
@@ -56,6 +56,16 @@ impl<'a, T> Tile<'a, T> {
         // SAFETY: both constructors make sure that each row is `columns` aligned, readable values.
         unsafe {
             std::slice::from_raw_parts(self.values.offset(row as isize * self.stride), self.columns)
+        }
+    }
+
+    /// The same values, which are of type `dtype`.
+    pub fn view(&self, dtype: DType) -> View<'a> {
+        assert_eq!(size_of::<T>(), dtype.size());
+        let (shape, size) = ([self.rows, self.columns], size_of::<T>() as isize);
+        // SAFETY: each row of the tile is readable.
+        unsafe {
+            View::from_raw(self.values.cast(), shape, [self.stride * size, size], dtype, false)
         }
     }
 
@@ -177,8 +187,14 @@ impl<'a> View<'a> {
         assert_eq!(self.strides, [self.layout.columns as isize * size, size]);
         // SAFETY: the values follow each other without a gap.
         let bytes = unsafe { std::slice::from_raw_parts(self.start, self.layout.bytes()) };
-        let words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
-        dispatch!(level(), _ => words.fold(0, |sum, word| sum ^ word))
+        dispatch!(level(), simd => {
+            let mut sum = u8x64::splat(simd, 0);
+            for line in bytes.chunks_exact(64) {
+                prefetch(line.as_ptr().wrapping_add(READ_AHEAD));
+                sum ^= u8x64::from_slice(simd, line);
+            }
+            sum.reduce_max().into()
+        })
     }
 
     pub fn transposed(&self) -> Self {

@@ -75,6 +75,22 @@ impl<'a, K: Score> Counter<'a, K> {
         }
     }
 
+    /// Counts one score, for when all that are not passed here are known to be below the targets.
+    #[inline(always)]
+    pub fn add_one(&mut self, case: usize, column: usize, score: K::Lane) {
+        if self.plan.is_candidate(case, column) {
+            for (slot, own) in self.targets(case) {
+                let (higher, level) = (
+                    K::key(score) > K::key(self.scores[slot]),
+                    K::key(score) == K::key(self.scores[slot]),
+                );
+                let [above, before, after] =
+                    [higher, level & (column < own), level & (column > own)].map(u32::from);
+                self.counts[slot] += Count { above, before, after };
+            }
+        }
+    }
+
     /// Counts the case's scores in the current columns.
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, case: usize, values: &[K::Lane]) -> Result<()> {

@@ -5,7 +5,7 @@ use std::ops::{AddAssign, Range};
 use fearless_simd::prelude::*;
 
 use super::Score;
-use crate::simd::low_bits;
+use crate::simd::{READ_AHEAD, low_bits, prefetch};
 
 /// How many candidates beat a target, and how many tie before and after it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -112,6 +112,7 @@ impl<K: Score> Stretch<'_, K> {
 impl Sweep {
     #[inline(always)]
     fn add<S: Simd, K: Score>(&mut self, simd: S, values: &[K::Lane], key: K::Lane, wanted: u64) {
+        prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
         let raw = K::Vector::<S>::from_slice(simd, values);
         let keys = K::keys(raw);
         self.above += (keys.simd_gt(key).to_bitmask() & wanted).count_ones();

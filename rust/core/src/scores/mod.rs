@@ -14,4 +14,5 @@ pub(crate) use counter::Counter;
 pub use plan::{Columns, Plan, nan_score};
 pub use scan::count_scores;
 pub(crate) use score::Score;
+pub(crate) use totals::Block;
 pub use totals::Totals;

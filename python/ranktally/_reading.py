@@ -1,0 +1,127 @@
+"""How a dump is read: the options of `rank_file`, and its inputs in the forms the core takes."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ranktally import _core
+from ranktally._options import Options, positive
+from ranktally.errors import InputError, InputTypeError
+
+
+class Reading(NamedTuple):
+    columns: Any = None
+    kind: str | None = None
+    header: bool = True
+    ids: str = "auto"
+    on_missing: str = "error"
+    close_gaps: bool = False
+    depth: int | None = None
+    first_id: int = 0
+    item_ids: Any = None
+    exclude: Any = None
+    ignore: Any = None
+    on_excluded: str = "error"
+    on_unknown: str = "error"
+    threads: int | None = None
+    # Columns beside the targets to return for each case.
+    labels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Reading":
+        known = [name for name in cls._fields if name != "labels"]
+        for name in options.keys() - known:
+            raise InputTypeError(f"{name} is not an option; these are: {', '.join(known)}")
+        return cls(**options)
+
+    def for_core(self) -> "Reading":
+        if self.kind not in (None, "scores", "lists"):
+            raise InputError(f"kind={self.kind!r} is not a choice; use one of: scores, lists")
+        if not isinstance(self.columns, Mapping | None):
+            raise InputTypeError('columns must map roles to names, as in {"target": "next_item"}')
+        named = [(str(role), _names(names)) for role, names in (self.columns or {}).items()]
+        return self._replace(columns=named, depth=positive(self.depth, "depth"))
+
+    def options(self, targets: Any) -> Options:
+        chosen = (self.exclude, self.ignore, self.on_excluded, self.on_unknown, self.threads)
+        return Options(targets, *chosen, check_spelling=self.ids == "auto")
+
+
+def _names(names: Any) -> list[str]:
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return [str(name) for name in names]
+    return [] if names is None else [str(names)]
+
+
+def is_table(value: Any) -> bool:
+    """Columns export Arrow streams too, but only they have one type."""
+    kind = type(value)
+    is_column = hasattr(kind, "dtype") or (hasattr(kind, "type") and not hasattr(kind, "columns"))
+    is_lazy = hasattr(kind, "collect_schema")
+    return (
+        isinstance(value, Mapping)
+        or is_lazy
+        or (hasattr(kind, "__arrow_c_stream__") and not is_column)
+    )
+
+
+def table_source(table: Any, are_targets: bool) -> dict[str, Any]:
+    if isinstance(table, Mapping):
+        return {"columns": _target_columns(table) if are_targets else _prediction_columns(table)}
+    if hasattr(type(table), "collect"):
+        table = table.collect()
+    if not hasattr(table, "__arrow_c_stream__"):
+        raise InputTypeError(
+            f"expected a pandas, polars, pyarrow or DuckDB table, or a dict, not "
+            f"{type(table).__name__}; rank_file reads paths, and rank_lists plain lists"
+        )
+    return {"stream": table}
+
+
+def _key_columns(keys: list[Any]) -> list[tuple[str, Any]]:
+    if not (keys and isinstance(keys[0], tuple)):
+        return [("key", keys)]
+    if not all(isinstance(key, tuple) and len(key) == len(keys[0]) for key in keys):
+        raise InputError(f"every key must have {len(keys[0])} parts, as the first one has")
+    # Each of these names is read as a key of no particular kind.
+    names = ["key" + "_" * part for part in range(len(keys[0]))]
+    return [(name, [key[part] for key in keys]) for part, name in enumerate(names)]
+
+
+def _target_columns(targets: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    return [*_key_columns(list(targets)), ("target", list(targets.values()))]
+
+
+def _prediction_columns(predictions: Mapping[Any, Any]) -> list[tuple[str, Any]]:
+    keys, rankings = list(predictions), list(predictions.values())
+    if not any(isinstance(ranking, Mapping) for ranking in rankings):
+        for key, ranking in predictions.items():
+            if isinstance(ranking, str | set | frozenset) or not hasattr(ranking, "__len__"):
+                raise InputTypeError(
+                    f"key {key!r}: expected a ranked list or a mapping from item to score, "
+                    f"not {type(ranking).__name__}"
+                )
+        return [*_key_columns(keys), ("predictions", rankings)]
+    if not all(isinstance(ranking, Mapping) for ranking in rankings):
+        raise InputTypeError("some keys have lists and some have scores; use one form for all")
+    # A row of padding keeps a key that has no items from being taken for a lost one.
+    rankings = [ranking or {-1: 0.0} for ranking in rankings]
+    sizes = np.fromiter(map(len, rankings), np.intp, len(rankings))
+    items = [item for ranking in rankings for item in ranking]
+    scores = [score for ranking in rankings for score in ranking.values()]
+    repeated = [(name, _core.repeat_ids(column, sizes)) for name, column in _key_columns(keys)]
+    return [*repeated, ("item", items), ("score", _exact_floats(scores))]
+
+
+def _exact_floats(scores: list[Any]) -> Any:
+    try:
+        floats = np.array(scores, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputTypeError(f"every score must be one number: {error}") from error
+    for at in np.flatnonzero(np.abs(floats) >= 2**53):
+        if float(floats[at]) != (
+            int(scores[at]) if isinstance(scores[at], np.integer) else scores[at]
+        ):
+            raise InputError(f"the score {scores[at]} is too large to compare exactly; pass lists")
+    return floats

@@ -1,0 +1,176 @@
+//! The one definition of a score: the bias, then a fused multiply-add for each dimension in turn.
+//!
+//! Lanes run across items, never across dimensions, so a score has the same bits whatever the
+//! vector width, the tile or the thread, and equal items tie exactly.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+
+use crate::matrix::{Real, Tile};
+use crate::scores::Score;
+
+/// How many items lie side by side in a panel.
+pub const PANEL: usize = 64;
+/// How many queries are multiplied at once.
+pub const ROWS: usize = 6;
+
+pub trait Lane: Real + Score<Lane = Self> + fearless_simd::SimdFloatElement {}
+
+impl Lane for f32 {}
+
+impl Lane for f64 {}
+
+/// A buffer that starts on a cache line.
+#[derive(Default)]
+pub struct Aligned<T> {
+    values: Vec<T>,
+    start: usize,
+    length: usize,
+}
+
+impl<T: bytemuck::Pod> Aligned<T> {
+    pub fn resize(&mut self, length: usize) -> &mut [T] {
+        if self.values.len() < length + 64 {
+            self.values = vec![T::zeroed(); length + 64];
+            self.start = self.values.as_ptr().align_offset(64);
+        }
+        self.length = length;
+        &mut self.values[self.start..][..length]
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> &[T] {
+        &self.values[self.start..][..self.length]
+    }
+}
+
+/// Vectors in panels. A panel is a line of biases, then a line for each dimension.
+#[derive(Default)]
+pub struct Panels<T> {
+    values: Aligned<T>,
+    pub dimensions: usize,
+    pub count: usize,
+}
+
+/// The position of the first value that is NaN or infinite.
+pub fn first_not_finite<T: Lane>(level: Level, values: &[T]) -> Option<usize> {
+    // Only for those is x - x not zero.
+    #[expect(clippy::eq_op)]
+    let is_bad = |&value: &T| value - value != T::default();
+    let any = dispatch!(level, _ => values.iter().fold(false, |any, value| any | is_bad(value)));
+    any.then(|| values.iter().position(is_bad)).flatten()
+}
+
+impl<T: Lane> Panels<T> {
+    pub fn pack(
+        &mut self,
+        level: Level,
+        vectors: Tile<'_, T>,
+        dimensions: usize,
+        bias: impl Fn(usize) -> T,
+    ) {
+        (self.dimensions, self.count) = (dimensions, vectors.rows());
+        let size = (dimensions + 1) * PANEL;
+        let panels = self.values.resize(self.count.div_ceil(PANEL) * size).chunks_exact_mut(size);
+        for (rows, panel) in crate::blocks(0..vectors.rows(), PANEL).zip(panels) {
+            if rows.len() < PANEL {
+                panel.fill(T::default());
+            }
+            panel.iter_mut().zip(rows.clone()).for_each(|(slot, row)| *slot = bias(row));
+            vectors.view(T::DTYPE).part(rows, 0..dimensions).transposed().copy_to(
+                level,
+                &mut panel[PANEL..],
+                PANEL,
+            );
+        }
+    }
+
+    /// The first vector that has a NaN or an infinity, and whether that is its bias.
+    pub fn first_not_finite(&self, level: Level) -> Option<(usize, bool)> {
+        let (at, size) =
+            (first_not_finite(level, self.values.get())?, (self.dimensions + 1) * PANEL);
+        Some((at / size * PANEL + at % PANEL, at % size < PANEL))
+    }
+
+    #[inline(always)]
+    pub fn panel(&self, number: usize) -> &[[T; PANEL]] {
+        &self.values.get().as_chunks().0[number * (self.dimensions + 1)..][..self.dimensions + 1]
+    }
+
+    /// Writes each query's scores to a row of `out`. Rows are a whole number of panels long.
+    #[inline(always)]
+    pub fn multiply<S: Simd>(&self, simd: S, queries: [&[T]; ROWS], out: &mut [T]) {
+        // AVX2 has 16 registers where the others that matter have 32.
+        match size_of::<T::Native<S>>() {
+            32 => self.multiply_by::<S, 2>(simd, queries, out),
+            _ => self.multiply_by::<S, 4>(simd, queries, out),
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_by<S: Simd, const VECTORS: usize>(
+        &self,
+        simd: S,
+        queries: [&[T]; ROWS],
+        out: &mut [T],
+    ) {
+        let (lanes, stride) = (T::Native::<S>::LEN, out.len() / ROWS);
+        for first in (0..self.count).step_by(VECTORS * lanes) {
+            let sums = chain::<S, T, ROWS, VECTORS>(
+                simd,
+                queries,
+                self.panel(first / PANEL),
+                first % PANEL,
+            );
+            for row in 0..ROWS {
+                let out = &mut out[row * stride + first..][..VECTORS * lanes];
+                for vector in 0..VECTORS {
+                    sums[row][vector].store_slice(&mut out[vector * lanes..][..lanes]);
+                }
+            }
+        }
+    }
+
+    /// One query's score for one vector.
+    #[inline(always)]
+    pub fn score<S: Simd>(&self, simd: S, query: &[T], vector: usize) -> T {
+        let lane = vector % T::Native::<S>::LEN;
+        chain::<S, T, 1, 1>(simd, [query], self.panel(vector / PANEL), vector % PANEL - lane)[0][0]
+            [lane]
+    }
+}
+
+#[inline(always)]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "indexed loops over constants unroll into registers"
+)]
+fn chain<S: Simd, T: Lane, const QUERIES: usize, const VECTORS: usize>(
+    simd: S,
+    mut queries: [&[T]; QUERIES],
+    panel: &[[T; PANEL]],
+    first: usize,
+) -> [[T::Native<S>; VECTORS]; QUERIES] {
+    let (lanes, lines) = (T::Native::<S>::LEN, &panel[1..]);
+    assert!(first <= PANEL - VECTORS * lanes);
+    let mut items = [T::Native::<S>::splat(simd, T::default()); VECTORS];
+    for vector in 0..VECTORS {
+        items[vector] = SimdBase::from_slice(simd, &panel[0][first + vector * lanes..][..lanes]);
+    }
+    for query in &mut queries {
+        *query = &query[..lines.len()];
+    }
+    let mut sums = [items; QUERIES];
+    for dimension in 0..lines.len() {
+        for vector in 0..VECTORS {
+            items[vector] =
+                SimdBase::from_slice(simd, &lines[dimension][first + vector * lanes..][..lanes]);
+        }
+        for row in 0..QUERIES {
+            let factor = T::Native::<S>::splat(simd, queries[row][dimension]);
+            for vector in 0..VECTORS {
+                sums[row][vector] = items[vector].mul_add_precise(factor, sums[row][vector]);
+            }
+        }
+    }
+    sums
+}

@@ -1,0 +1,315 @@
+//! Turns the cells of one column, from any format, into ids and numbers.
+
+mod digits;
+mod printed;
+mod scalar;
+
+use ranktally_core::ids::{Id, Ids, Lists, Types, excerpt};
+use ranktally_core::{Error, Result, bail, choose};
+
+pub use printed::is_bracketed;
+pub use scalar::{Decimal, is_grouped_by_thousands, is_null};
+
+/// How ids that look like numbers are compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spelling {
+    /// `12.0` in a text file is 12; `0123` beside `123` is an error.
+    Auto,
+    Text,
+    Number,
+}
+
+impl Spelling {
+    pub fn parse(given: &str) -> Result<Self> {
+        choose(
+            "ids",
+            given,
+            &[("auto", Self::Auto), ("text", Self::Text), ("number", Self::Number)],
+        )
+    }
+}
+
+/// What a column is read as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Want {
+    /// One id that is never empty.
+    Key,
+    /// One id, or none.
+    Id,
+    /// The cell as text; a nested value is `[`.
+    Text,
+    Number,
+    /// A list of numbers.
+    Numbers,
+    /// A list of ids, perhaps each with a score.
+    Ranking,
+    /// One id or several, perhaps each with a gain.
+    Set,
+}
+
+/// A column to read, and how its cells are written.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub want: Want,
+    pub spelling: Spelling,
+    /// The bytes that part the ids of a list in a text cell.
+    pub separators: Vec<u8>,
+    pub decimal: Decimal,
+}
+
+impl Field {
+    pub fn new(name: &str, want: Want, spelling: Spelling) -> Self {
+        Self {
+            name: name.into(),
+            want,
+            spelling,
+            separators: Vec::new(),
+            decimal: Decimal::Unknown,
+        }
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.want, Want::Numbers | Want::Ranking | Want::Set)
+    }
+
+    pub fn blame(&self, error: Error) -> Error {
+        error.within(format_args!("column '{}'", excerpt(self.name.as_bytes())))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Column {
+    pub lists: Lists<'static>,
+    /// The values of a column of numbers; or else a score or gain for each id, or nothing.
+    pub numbers: Vec<f64>,
+}
+
+pub struct Builder<'a> {
+    pub field: &'a Field,
+    column: Column,
+    /// Where the current row starts among the ids.
+    row_start: usize,
+    scratch: Vec<u8>,
+    /// The names of the last record in a list, and which are its id and its score.
+    record: (Vec<String>, (usize, Option<usize>)),
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(field: &'a Field) -> Self {
+        Self {
+            field,
+            column: Column::default(),
+            row_start: 0,
+            scratch: Vec::new(),
+            record: Default::default(),
+        }
+    }
+
+    pub fn finish(mut self) -> Column {
+        if !self.column.numbers.is_empty() && matches!(self.field.want, Want::Ranking | Want::Set) {
+            self.fill_numbers(self.column.lists.ids.len());
+        }
+        if self.field.spelling == Spelling::Number && self.field.want != Want::Text {
+            self.column.lists.ids.types = Types::default();
+        }
+        self.column
+    }
+
+    pub fn ids(&mut self) -> &mut Ids<'static> {
+        &mut self.column.lists.ids
+    }
+
+    /// Ends a row that was one value.
+    #[inline]
+    pub fn end_value(&mut self) {
+        let Column { lists, numbers } = &mut self.column;
+        match self.field.want {
+            Want::Number => {}
+            Want::Numbers => lists.bounds.push(numbers.len()),
+            _ => lists.end_row(),
+        }
+        self.row_start = lists.ids.len();
+    }
+
+    /// Ends a row that was a list.
+    #[inline]
+    pub fn end_list(&mut self) {
+        let ids = &mut self.column.lists.ids;
+        if self.field.want == Want::Set
+            && ids.len() == self.row_start + 1
+            && ids.get(self.row_start) == Id::Pad
+        {
+            // On its own, the padding would be read as a lone -1.
+            ids.push(Id::Pad);
+        }
+        self.end_value();
+    }
+
+    /// A row with nothing in it.
+    pub fn empty_cell(&mut self) -> Result<()> {
+        match self.field.want {
+            Want::Key => bail!("the key is empty; give every row one"),
+            Want::Id | Want::Text | Want::Number => self.null(),
+            Want::Numbers | Want::Ranking | Want::Set => {}
+        }
+        self.end_value();
+        Ok(())
+    }
+
+    /// A missing value.
+    pub fn null(&mut self) {
+        match self.field.want {
+            Want::Number | Want::Numbers => self.column.numbers.push(f64::NAN),
+            _ => self.ids().push(Id::Pad),
+        }
+    }
+
+    #[inline]
+    pub fn int(&mut self, value: i128) -> Result<()> {
+        match self.field.want {
+            Want::Number | Want::Numbers => self.column.numbers.push(scalar::exact_float(value)?),
+            _ => self.typed_id(Id::from_int(value), Types::INT),
+        }
+        Ok(())
+    }
+
+    /// A float with so many binary `digits`. NaN is a missing value.
+    #[inline]
+    pub fn float(&mut self, value: f64, digits: u32) -> Result<()> {
+        match self.field.want {
+            Want::Number | Want::Numbers => self.column.numbers.push(value),
+            Want::Key if value.is_nan() => return self.empty_cell(),
+            _ if value.is_nan() => self.null(),
+            Want::Text => self.ids().push(Id::from_text(format!("{value:?}").as_bytes())),
+            _ => self.typed_id(Id::from_float(value, digits)?, Types::INT),
+        }
+        Ok(())
+    }
+
+    /// `value` over ten to the power of `scale`.
+    pub fn decimal(&mut self, value: i128, scale: i8) -> Result<()> {
+        match 10i128
+            .checked_pow(scale as u32)
+            .filter(|unit| value % unit == 0)
+            .map(|unit| value / unit)
+        {
+            Some(whole) if Id::checked_int(whole).is_some() => self.int(whole),
+            _ => self.float(value as f64 / 10f64.powi(scale.into()), f64::MANTISSA_DIGITS),
+        }
+    }
+
+    pub fn boolean(&mut self, value: bool) -> Result<()> {
+        match self.field.want {
+            Want::Text => self.string(if value { b"true" } else { b"false" }),
+            Want::Number | Want::Numbers => self.int(value.into()),
+            _ => bail!(
+                "{value} is not an id; if the column marks relevant rows, name it with columns={{\"gain\": \"NAME\"}}"
+            ),
+        }
+    }
+
+    /// A value that its format declares to be a string.
+    #[inline]
+    pub fn string(&mut self, text: &[u8]) -> Result<()> {
+        match self.field.want {
+            Want::Number | Want::Numbers => {
+                self.column.numbers.push(scalar::number(text, self.field.decimal)?)
+            }
+            _ if text.is_empty() => self.null(),
+            Want::Text => self.ids().push(Id::from_text(text)),
+            _ if self.field.spelling == Spelling::Number => {
+                self.ids().push(Id::from_text(text).as_number())
+            }
+            _ => self.typed_id(Id::from_text(text), Types::TEXT),
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn typed_id(&mut self, id: Id<'_>, types: Types) {
+        let ids = self.ids();
+        ids.push(id);
+        if id != Id::Pad {
+            ids.types.add(types);
+        }
+    }
+
+    /// The score or gain of the id that was pushed last.
+    pub fn attach(&mut self, number: f64) {
+        self.fill_numbers(self.column.lists.ids.len() - 1);
+        self.column.numbers.push(number);
+    }
+
+    /// Which of a record's fields is the id, and which the score or gain.
+    pub fn pair_order(&mut self, names: &[impl AsRef<str>]) -> Result<(usize, Option<usize>)> {
+        if names.is_empty() || !names.iter().map(AsRef::as_ref).eq(&self.record.0) {
+            self.record = (
+                names.iter().map(|name| name.as_ref().into()).collect(),
+                crate::layout::pair_order(names)?,
+            );
+        }
+        Ok(self.record.1)
+    }
+
+    fn fill_numbers(&mut self, length: usize) {
+        self.column
+            .numbers
+            .resize(length, if self.field.want == Want::Set { 1.0 } else { f64::NAN });
+    }
+
+    /// A whole cell that its format declares to be a string, though it may be a printed list.
+    #[inline]
+    pub fn string_cell(&mut self, text: &[u8]) -> Result<()> {
+        let printed = match self.field.want {
+            Want::Set => {
+                !self.field.separators.is_empty() || printed::is_bracketed(text.trim_ascii())
+            }
+            _ => self.field.is_list(),
+        };
+        if printed || text.is_empty() {
+            return self.text_cell(text);
+        }
+        self.string(text)?;
+        self.end_value();
+        Ok(())
+    }
+
+    /// A whole cell of a text file.
+    #[inline]
+    pub fn text_cell(&mut self, text: &[u8]) -> Result<()> {
+        let text = text.trim_ascii();
+        if matches!(self.field.want, Want::Key | Want::Id | Want::Set)
+            && let (Some(value), Some(values)) =
+                (digits::plain_integer(text), self.ids().signed_mut())
+        {
+            values.push(value);
+        } else if text.is_empty() {
+            return self.empty_cell();
+        } else if self.field.is_list() {
+            return self.printed_cell(text);
+        } else {
+            self.token(text)?;
+        }
+        self.end_value();
+        Ok(())
+    }
+
+    /// One value of no declared type.
+    #[inline]
+    pub fn token(&mut self, text: &[u8]) -> Result<()> {
+        match self.field.want {
+            Want::Number | Want::Numbers | Want::Text => return self.string(text),
+            _ => self.column.lists.ids.push(scalar::id(text, self.field)?),
+        }
+        Ok(())
+    }
+
+    /// Appends a run of plain integers such as `7, 13, 105`; false if it is anything else.
+    #[inline]
+    pub fn integers(&mut self, text: &[u8]) -> bool {
+        let values =
+            self.column.lists.ids.signed_mut().filter(|_| self.field.want != Want::Numbers);
+        values.is_some_and(|values| digits::push_integers(text, values, &mut self.scratch))
+    }
+}

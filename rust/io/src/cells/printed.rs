@@ -1,0 +1,274 @@
+//! Lists in a text cell: `7 13 105`, and what Python, NumPy, JSON and SQL print.
+
+use std::borrow::Cow;
+
+use ranktally_core::ids::{Id, excerpt};
+use ranktally_core::{Error, Result, bail};
+
+use super::scalar::{Decimal, is_null, number};
+use super::{Builder, Spelling, Want};
+
+/// Functions whose printed call stands for its first argument.
+const CALLS: [&[u8]; 9] = [
+    b"array",
+    b"tensor",
+    b"list",
+    b"set",
+    b"frozenset",
+    b"c",
+    b"Row",
+    b"ArraySeq",
+    b"WrappedArray",
+];
+
+pub fn is_bracketed(text: &[u8]) -> bool {
+    matches!(without_call(text), [b'[', .., b']'] | [b'(', .., b')'] | [b'{', .., b'}'])
+}
+
+/// `array([1, 2], dtype=int32)` gives `[1, 2]`, `np.int64(7)` gives `7`, and `c(1, 2)` `(1, 2)`.
+fn without_call(text: &[u8]) -> &[u8] {
+    let open = text.ends_with(b")").then(|| text.iter().position(|&byte| byte == b'(')).flatten();
+    let Some((name, call)) = open.map(|open| text.split_at(open)) else { return text };
+    let arguments = &call[1..call.len() - 1];
+    if name.starts_with(b"np.") || CALLS[..5].contains(&name) {
+        Elements { rest: arguments, separators: b"," }.next().and_then(Result::ok).unwrap_or(b"[]")
+    } else if CALLS.contains(&name) {
+        call
+    } else {
+        text
+    }
+}
+
+/// The top-level parts of a list. Separators within quotes or brackets do not count.
+struct Elements<'a> {
+    rest: &'a [u8],
+    separators: &'a [u8],
+}
+
+impl<'a> Iterator for Elements<'a> {
+    type Item = Result<&'a [u8]>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let parts = |byte: &u8| {
+            self.separators.contains(if byte.is_ascii_whitespace() { &b' ' } else { byte })
+        };
+        let text = &self.rest
+            [self.rest.iter().position(|byte| !parts(byte) && !byte.is_ascii_whitespace())?..];
+        let (mut depth, mut at) = (0usize, 0);
+        while let Some(&byte) = text.get(at) {
+            match byte {
+                // An apostrophe within a word opens nothing.
+                b'\'' | b'"' if at == 0 || b"([{,:= ".contains(&text[at - 1]) => {
+                    match closing_quote(&text[at..]) {
+                        // NumPy parts quoted strings by spaces alone.
+                        Some(length)
+                            if at == 0
+                                && text.get(length + 1).is_some_and(u8::is_ascii_whitespace) =>
+                        {
+                            at += length + 1;
+                            break;
+                        }
+                        Some(length) => at += length,
+                        None => {}
+                    }
+                }
+                b'(' | b'[' | b'{' => depth += 1,
+                b')' | b']' | b'}' => depth = depth.saturating_sub(1),
+                _ if depth == 0 && parts(&byte) => break,
+                _ => {}
+            }
+            at += 1;
+        }
+        self.rest = &text[at..];
+        Some(if depth == 0 { Ok(text[..at].trim_ascii()) } else { Err(unclosed(text)) })
+    }
+}
+
+fn unclosed(text: &[u8]) -> Error {
+    Error::value(format!(
+        "a bracket in '{}' is never closed; was the list cut short?",
+        excerpt(text)
+    ))
+}
+
+fn closing_quote(text: &[u8]) -> Option<usize> {
+    let mut at = 1;
+    while *text.get(at)? != text[0] {
+        at += if text[at] == b'\\' { 2 } else { 1 };
+    }
+    Some(at)
+}
+
+/// The contents of a quoted string; `None` if the text is not one.
+fn unquoted(text: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
+    let ([b'\'', inner @ .., b'\''] | [b'"', inner @ .., b'"']) = text else { return Ok(None) };
+    if !inner.contains(&b'\\') {
+        return Ok(Some(inner.into()));
+    }
+    // Python's escapes are JSON's, but for the quotes and \x.
+    let mut json = vec![b'"'];
+    let mut bytes = inner.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match (byte, (byte == b'\\').then(|| bytes.next()).flatten()) {
+            (_, Some(b'\'')) => json.push(b'\''),
+            (_, Some(b'x')) => json.extend(b"\\u00"),
+            (_, Some(escaped)) => json.extend([byte, escaped]),
+            (b'"', None) => json.extend(b"\\\""),
+            (_, None) => json.push(byte),
+        }
+    }
+    json.push(b'"');
+    let string = jiter::Jiter::new(&json).next_str().map(|string| string.as_bytes().to_vec());
+    string
+        .map(|string| Some(string.into()))
+        .map_err(|_| Error::value(format!("{} has a bad escape", excerpt(text))))
+}
+
+/// Splits `name: value` or `name=value`.
+fn named(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut parts = Elements { rest: text, separators: b":=" };
+    let name = parts.next()?.ok()?;
+    let (mark, value) = parts.rest.trim_ascii().split_first()?;
+    b":=".contains(mark).then_some((name, value.trim_ascii()))
+}
+
+impl Builder<'_> {
+    pub(super) fn printed_cell(&mut self, text: &[u8]) -> Result<()> {
+        let (field, text) = (self.field, without_call(text));
+        match text {
+            [b'{', inner @ .., b'}'] if inner.contains(&b':') => self.mapping(inner)?,
+            [b'{', inner @ .., b'}']
+                if field.want == Want::Ranking && inner.windows(2).any(|two| two == b", ") =>
+            {
+                bail!("{} is a Python set, which has no order; write a list", excerpt(text))
+            }
+            [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
+                if !self.integers(inner) {
+                    let spaced =
+                        !inner.contains(&b',') || matches!(inner.first(), Some(b'[' | b'('));
+                    let spaces_part = spaced
+                        && (field.separators.contains(&b' ')
+                            || inner.iter().all(|byte| b"+-.0123456789eE \n[]()".contains(byte)));
+                    self.elements(inner, if spaces_part { b", ;" } else { b"," })?;
+                }
+            }
+            [b'[', rest @ ..] if !rest.contains(&b']') => return Err(unclosed(text)),
+            _ if is_null(text) && field.spelling != Spelling::Text => return self.empty_cell(),
+            _ if field.want == Want::Set
+                && !text.iter().any(|byte| field.separators.contains(byte)) =>
+            {
+                self.element(text, false)?;
+                self.end_value();
+                return Ok(());
+            }
+            _ if field.want == Want::Set && field.separators.len() < 4 || !self.integers(text) => {
+                self.bare_list(text)?
+            }
+            _ => {}
+        }
+        self.end_list();
+        Ok(())
+    }
+
+    fn bare_list(&mut self, text: &[u8]) -> Result<()> {
+        let separators = &self.field.separators;
+        if memchr::memchr3(b'(', b'\'', b'"', text).is_some() || text[0] == b'[' {
+            return self.elements(text, separators);
+        }
+        // `7:0.9 13:0.5` are ids with scores, but `spotify:track:7` is an id.
+        let has_score =
+            |pair: &[u8]| pair.contains(&b'.') && fast_float2::parse::<f64, _>(pair).is_ok();
+        let tokens = text.split(|byte| {
+            separators.contains(if byte.is_ascii_whitespace() { &b' ' } else { byte })
+        });
+        let tokens = tokens.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty());
+        let paired = self.field.want == Want::Ranking
+            && memchr::memchr(b':', text).is_some()
+            && tokens
+                .clone()
+                .any(|token| token.rsplit(|&byte| byte == b':').next().is_some_and(has_score));
+        for token in tokens {
+            match paired.then(|| memchr::memrchr(b':', token)).flatten() {
+                Some(colon) => self.pair(&token[..colon], &token[colon + 1..])?,
+                None => self.token(token)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn elements(&mut self, text: &[u8], separators: &[u8]) -> Result<()> {
+        Elements { rest: text, separators }.try_for_each(|element| self.element(element?, true))
+    }
+
+    fn element(&mut self, text: &[u8], may_be_pair: bool) -> Result<()> {
+        let text = without_call(text);
+        match text {
+            [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
+                if !may_be_pair || self.field.want == Want::Numbers {
+                    bail!(
+                        "{} is nested too deeply; a list holds ids, or pairs of an id and a score",
+                        excerpt(text)
+                    );
+                }
+                self.record(inner)
+            }
+            _ => match unquoted(text)? {
+                Some(string)
+                    if self.field.want != Want::Numbers
+                        && (is_null(&string) || *string == *b"...") =>
+                {
+                    self.ids().push(if string.is_empty() { Id::Pad } else { Id::Text(&string) });
+                    Ok(())
+                }
+                Some(string) => self.token(&string),
+                None => self.token(text),
+            },
+        }
+    }
+
+    /// `7, 0.9` or `'item': 7, 'score': 0.9`.
+    fn record(&mut self, text: &[u8]) -> Result<()> {
+        let separators: &[u8] =
+            if text.contains(&b',') || text.contains(&b':') { b"," } else { b" " };
+        let parts = Elements { rest: text, separators }.take(64).collect::<Result<Vec<_>>>()?;
+        let Some(fields) = parts
+            .iter()
+            .map(|part| named(part))
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| !all.is_empty())
+        else {
+            let [id, score] = parts[..] else {
+                bail!(
+                    "({}) is not a pair; a list holds ids, or pairs of an id and a score",
+                    excerpt(text)
+                );
+            };
+            return self.pair(id, score);
+        };
+        let names: Vec<_> = fields.iter().map(|(name, _)| String::from_utf8_lossy(name)).collect();
+        match self.pair_order(&names)? {
+            (id, Some(score)) => self.pair(fields[id].1, fields[score].1),
+            (id, None) => self.element(fields[id].1, false),
+        }
+    }
+
+    /// `7: 0.9, 13: 0.5`.
+    fn mapping(&mut self, text: &[u8]) -> Result<()> {
+        Elements { rest: text, separators: b"," }.try_for_each(|entry| {
+            let entry = entry?;
+            let (id, score) = named(entry)
+                .ok_or_else(|| Error::value(format!("'{}' has no score", excerpt(entry))))?;
+            self.pair(id, score)
+        })
+    }
+
+    fn pair(&mut self, id: &[u8], score: &[u8]) -> Result<()> {
+        if self.field.want == Want::Numbers {
+            bail!("expected a list of numbers, not of pairs");
+        }
+        self.element(id, false)?;
+        let score = without_call(score);
+        self.attach(number(&unquoted(score)?.unwrap_or(score.into()), Decimal::Point)?);
+        Ok(())
+    }
+}

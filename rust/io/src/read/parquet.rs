@@ -1,0 +1,128 @@
+//! A Parquet file, read a row group per job.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
+};
+use ranktally_core::{Error, Result};
+
+use super::{Batch, Emit, Extent, Job, Jobs, Part, arrow, position_of};
+use crate::cells::Field;
+use crate::stream::damaged;
+
+/// About this many values make a batch that stays in the second-level cache.
+const BATCH_VALUES: usize = 1 << 15;
+
+pub struct File {
+    path: PathBuf,
+    metadata: ArrowReaderMetadata,
+    names: Vec<String>,
+}
+
+impl File {
+    pub fn open(path: &Path) -> Result<Self> {
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let metadata =
+            ArrowReaderMetadata::load(&std::fs::File::open(path)?, options).map_err(damaged)?;
+        let names = metadata.schema().fields().iter().map(|field| field.name().clone()).collect();
+        Ok(Self { path: path.into(), metadata, names })
+    }
+
+    fn rows_in(&self, group: usize) -> usize {
+        self.metadata.metadata().row_group(group).num_rows().max(0) as usize
+    }
+
+    /// Reads the first `rows` of a row group that starts at row `first` of the file.
+    fn read(
+        &self,
+        group: usize,
+        first: usize,
+        rows: usize,
+        fields: &[Field],
+        emit: Emit<'_>,
+    ) -> Result<()> {
+        let wanted = fields
+            .iter()
+            .map(|field| position_of(&self.names, field))
+            .collect::<Result<Vec<_>>>()?;
+        let mut roots = wanted.clone();
+        roots.sort_unstable();
+        roots.dedup();
+        let positions: Vec<_> =
+            wanted.iter().map(|at| roots.partition_point(|root| root < at)).collect();
+        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), roots);
+        let leaves = self.metadata.metadata().row_group(group).columns().iter().enumerate();
+        let values: usize = leaves
+            .filter(|(leaf, _)| mask.leaf_included(*leaf))
+            .map(|(_, chunk)| chunk.num_values().max(0) as usize)
+            .sum();
+        let batch_rows = (BATCH_VALUES.saturating_mul(self.rows_in(group)) / values.max(1))
+            .clamp(1, rows.max(1));
+        let at = |row: usize| {
+            move |error: &dyn std::fmt::Display| {
+                damaged(error).within(format!("from row {}", first + row))
+            }
+        };
+        // Clones of a file share its position, so each job opens its own.
+        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            std::fs::File::open(&self.path)?,
+            self.metadata.clone(),
+        )
+        .with_row_groups(vec![group])
+        .with_projection(mask)
+        .with_batch_size(batch_rows);
+        let (mut batches, mut done) = (reader.build().map_err(|error| at(0)(&error))?, 0);
+        while done < rows {
+            let batch = batches
+                .next()
+                .ok_or_else(|| at(done)(&"rows are missing"))?
+                .map_err(|error| at(done)(&error))?;
+            emit(arrow::decode(&batch, fields, &positions, first + done)?)?;
+            done += batch.num_rows();
+        }
+        if rows == self.rows_in(group) && (done > rows || batches.next().is_some()) {
+            return Err(at(rows)(&"there are more rows than the footer says"));
+        }
+        Ok(())
+    }
+}
+
+impl Part for File {
+    fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    fn peek(&self, fields: &[Field]) -> Result<Option<Batch>> {
+        let mut first = None;
+        if let Some(group) =
+            (0..self.metadata.metadata().num_row_groups()).find(|&group| self.rows_in(group) > 0)
+        {
+            self.read(group, 0, self.rows_in(group).min(1000), fields, &mut |batch| {
+                first.get_or_insert(batch);
+                Ok::<_, Error>(())
+            })?;
+        }
+        Ok(first)
+    }
+
+    fn jobs<'a>(self: Arc<Self>, fields: &'a [Field], _alone: bool) -> Result<Jobs<'a>> {
+        let (total, mut next) = (self.metadata.metadata().file_metadata().num_rows(), 0);
+        Ok(Box::new((0..self.metadata.metadata().num_row_groups()).filter_map(move |group| {
+            let (file, first, rows) = (self.clone(), next, self.rows_in(group));
+            next += rows;
+            let run = Box::new(move |emit: Emit<'_>| file.read(group, first, rows, fields, emit));
+            (rows > 0).then_some(Ok(Job {
+                extent: Extent::Rows(rows),
+                share: rows as f64 / total as f64,
+                run,
+            }))
+        })))
+    }
+
+    fn bytes(&self) -> usize {
+        (self.metadata.metadata().file_metadata().num_rows() as usize).saturating_mul(1024)
+    }
+}
