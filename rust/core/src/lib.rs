@@ -8,6 +8,7 @@ mod depth;
 pub mod embeddings;
 mod error;
 pub mod ids;
+pub mod limits;
 pub mod lists;
 pub mod matrix;
 pub mod metrics;

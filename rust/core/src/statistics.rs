@@ -4,7 +4,8 @@
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{Rng, SeedableRng};
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use rand_distr::{Binomial, Distribution};
+use statrs::function::beta::beta_reg;
 
 use crate::{Result, Runner, bail, blocks};
 
@@ -76,13 +77,12 @@ impl Sample {
     }
 
     pub fn t_test(&self, alpha: f64) -> Inference {
-        let student =
-            StudentsT::new(0.0, 1.0, self.clusters() as f64 - 1.0).expect("two clusters or more");
+        let freedom = self.clusters() as f64 - 1.0;
         let error = self.standard_error();
-        let margin = critical_value(&student, alpha) * error;
+        let margin = critical_value(alpha, freedom) * error;
         let p = match self.mean {
             0.0 => 1.0,
-            mean => (2.0 * student.sf((mean / error).abs())).min(1.0),
+            mean => two_tails(mean / error, freedom),
         };
         Inference { low: self.mean - margin, high: self.mean + margin, p }
     }
@@ -124,15 +124,20 @@ impl Sample {
         plan: Resampling,
         runner: &Runner<'_>,
     ) -> Result<Inference> {
-        let clusters: Vec<[f64; 2]> =
-            self.sums.iter().zip(&self.sizes).map(|(&sum, &size)| [sum, size]).collect();
-        let mut means = resample(plan, self.clusters(), runner, |_, random| {
-            if clusters.is_empty() {
-                return draw_sum::<1>(bytemuck::cast_slice(&self.sums), random)[0] / self.cases;
-            }
-            let [sum, size] = draw_sum(&clusters, random);
-            sum / size
-        })?;
+        let mut means = if self.sizes.is_empty() {
+            let urn = Urn::of(self.sums.iter().map(|&sum| [sum]).collect());
+            resample(plan, self.clusters(), runner, |_, random| {
+                urn.draw_sum(random)[0] / self.cases
+            })?
+        } else {
+            let urn = Urn::of(
+                self.sums.iter().zip(&self.sizes).map(|(&sum, &size)| [sum, size]).collect(),
+            );
+            resample(plan, self.clusters(), runner, |_, random| {
+                let [sum, size] = urn.draw_sum(random);
+                sum / size
+            })?
+        };
         means.sort_unstable_by(f64::total_cmp);
         let quantile = |share: f64| {
             let at = share * (means.len() - 1) as f64;
@@ -150,22 +155,80 @@ impl Sample {
     }
 }
 
-/// The t with `alpha / 2` beyond it, by bisection: the library's inverse loses digits, and can
-/// stall, at many degrees of freedom.
-fn critical_value(student: &StudentsT, alpha: f64) -> f64 {
+/// The chance that Student's t lies further from 0 than `t`.
+fn two_tails(t: f64, freedom: f64) -> f64 {
+    let square = t * t;
+    if square == f64::INFINITY {
+        return 0.0;
+    }
+    if freedom < 5000.0 {
+        // Of the two equal forms, the one whose argument is not close to 1.
+        return match square < 1.0 {
+            true => 1.0 - beta_reg(0.5, freedom / 2.0, square / (freedom + square)),
+            false => beta_reg(freedom / 2.0, 0.5, freedom / (freedom + square)),
+        };
+    }
+    // The incomplete beta function loses digits here, where Hill's (1970) normal deviate gains them.
+    let (y, b) = ((freedom - 0.5) * (square / freedom).ln_1p(), 48.0 * (freedom - 0.5).powi(2));
+    let correction = (((0.4 * y + 3.3) * y + 24.0) * y + 85.5) / (0.8 * y * y + 100.0 + b);
+    libm::erfc((1.0 + (y + 3.0 - correction) / b) * (y / 2.0).sqrt())
+}
+
+/// The t with `alpha` in its two tails, by bisection.
+fn critical_value(alpha: f64, freedom: f64) -> f64 {
     let (mut low, mut high) = (0.0, 1.0);
-    while student.sf(high) > alpha / 2.0 {
+    while two_tails(high, freedom) > alpha {
         (low, high) = (high, 2.0 * high);
     }
     for _ in 0..52 {
         let middle = (low + high) / 2.0;
-        *(if student.sf(middle) > alpha / 2.0 { &mut low } else { &mut high }) = middle;
+        *(if two_tails(middle, freedom) > alpha { &mut low } else { &mut high }) = middle;
     }
     high
 }
 
-/// The sum of as many draws, with replacement, as there are rows.
-fn draw_sum<const N: usize>(rows: &[[f64; N]], random: &mut Xoshiro256PlusPlus) -> [f64; N] {
+/// Draws rows with replacement, as many as there are.
+///
+/// Most rows of a metric repeat a few values. One binomial draw tells how often each of those
+/// comes up, and only the rare rows are drawn one by one.
+struct Urn<const N: usize> {
+    common: Vec<([f64; N], u64)>,
+    rare: Vec<[f64; N]>,
+    rows: u64,
+}
+
+impl<const N: usize> Urn<N> {
+    /// A binomial draw takes about as long as this many plain ones.
+    const WORTHWHILE: usize = 100;
+
+    fn of(mut rows: Vec<[f64; N]>) -> Self {
+        rows.sort_unstable_by_key(|row| row.map(f64::to_bits));
+        let (common, rare): (Vec<_>, Vec<_>) =
+            rows.chunk_by(|a, b| a == b).partition(|same| same.len() >= Self::WORTHWHILE);
+        let common = common.into_iter().map(|same| (same[0], same.len() as u64)).collect();
+        Self { common, rare: rare.concat(), rows: rows.len() as u64 }
+    }
+
+    fn draw_sum(&self, random: &mut Xoshiro256PlusPlus) -> [f64; N] {
+        let (mut sum, mut draws, mut rows) = ([0.0; N], self.rows, self.rows);
+        for &(row, copies) in &self.common {
+            let times = Binomial::new(draws, copies as f64 / rows as f64)
+                .expect("a share is a chance")
+                .sample(random);
+            sum.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * times as f64);
+            (draws, rows) = (draws - times, rows - copies);
+        }
+        let rare = draw_sum(&self.rare, draws as usize, random);
+        std::array::from_fn(|at| sum[at] + rare[at])
+    }
+}
+
+/// The sum of so many draws with replacement.
+fn draw_sum<const N: usize>(
+    rows: &[[f64; N]],
+    draws: usize,
+    random: &mut Xoshiro256PlusPlus,
+) -> [f64; N] {
     let count = rows.len() as u128;
     // The low half of the product is still uniform, and serves for the next draw. Using no more
     // than 48 of a word's 64 bits keeps the bias far below the resampling error.
@@ -174,7 +237,7 @@ fn draw_sum<const N: usize>(rows: &[[f64; N]], random: &mut Xoshiro256PlusPlus) 
         *word = product as u64;
         sum.iter_mut().zip(rows[(product >> 64) as usize]).for_each(|(sum, value)| *sum += value);
     };
-    let (mut sums, mut left) = ([[0.0; N]; 4], rows.len());
+    let (mut sums, mut left) = ([[0.0; N]; 4], draws);
     while left >= 4 && count <= 1 << 24 {
         let [mut first, mut second] = [random.next_u64(), random.next_u64()];
         let [a, b, c, d] = &mut sums;

@@ -3,15 +3,12 @@
 use std::sync::Mutex;
 
 use ranktally_core::cases::Targets;
-use ranktally_core::ids::{Id, Ids, Index, Key, Lists};
+use ranktally_core::ids::{ABSENT, Id, Ids, Index, Key, Lists};
 use ranktally_core::{Error, Result, Runner, bail};
 
 use crate::cells::{Column, Field, Want};
 use crate::layout::TargetFields;
 use crate::read::{Batch, Order, Table};
-
-/// Marks a row whose key has no target.
-pub const UNMATCHED: u32 = u32::MAX;
 
 /// Rows of targets, with what else belongs to their cases.
 #[derive(Default)]
@@ -149,8 +146,8 @@ impl Truth {
             let (mut kept, mut cases, mut case) = (Vec::new(), Vec::new(), 0);
             for row in 0..part.len() {
                 let (key, known) = (Key { columns: &part.keys, row }, index.len());
-                if row == 0 || !key.parts().eq(Key { row: row - 1, ..key }.parts()) {
-                    case = index.add(key.parts());
+                if row == 0 || !key.equals(Key { row: row - 1, ..key }) {
+                    case = index.add(key);
                 }
                 cases.push(case);
                 kept.extend((index.len() > known || marks_items && part.targets.gains[row] > 0.0).then_some(row));
@@ -187,8 +184,8 @@ impl Truth {
 
     /// Makes one case of all the rows with one key, which moves into the index.
     pub fn group(&mut self, runner: &Runner<'_>) -> Result<Index> {
-        if self.len() >= UNMATCHED as usize {
-            bail!("there are more than {UNMATCHED} rows of targets, which is the limit");
+        if self.len() >= ABSENT as usize {
+            bail!("there are more than {ABSENT} rows of targets, which is the limit");
         }
         let keys = std::mem::take(&mut self.keys);
         let (index, cases) = Index::build(keys, runner)?;
@@ -227,16 +224,16 @@ impl Truth {
     }
 }
 
-/// The case of each row's key, or `UNMATCHED`.
+/// The case of the key in each of `rows`, or `ABSENT`.
 pub fn find_cases(
     index: &Index,
     keys: &[Ids<'_>],
-    rows: usize,
+    rows: impl ExactSizeIterator<Item = usize> + Clone,
     check_spelling: bool,
 ) -> Result<Vec<u32>> {
-    let cases = index.find_all(keys, rows);
+    let cases = index.find_all(keys, rows.clone());
     if check_spelling && keys.iter().chain(index.columns()).any(Ids::has_odd_number) {
-        for row in (0..rows).filter(|&row| cases[row] == UNMATCHED) {
+        for (row, _) in rows.zip(&cases).filter(|(_, case)| **case == ABSENT) {
             let key = Key { columns: keys, row };
             let twin = index
                 .find_as_number(key.parts())

@@ -10,7 +10,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, Py
 use pyo3::{IntoPyObjectExt, intern};
 use ranktally_core::Error;
 use ranktally_core::cases::Targets;
-use ranktally_core::ids::{Bounds, Id, Ids, Lists, Types};
+use ranktally_core::ids::{Bounds, Id, Ids, Lists, MOST_ID_BYTES, Types};
 use ranktally_core::matrix::{DType, Source};
 
 use crate::errors::Result;
@@ -76,7 +76,11 @@ pub fn push_id(ids: &mut Ids<'_>, object: &Bound<'_, PyAny>) -> Result<()> {
     let (id, types) = if object.is_none() {
         (Id::Pad, Types::default())
     } else if let Ok(text) = object.cast::<PyString>() {
-        (Id::from_text(text.to_str()?.as_bytes()), Types::TEXT)
+        let text = text.to_str().ok().filter(|text| text.len() <= MOST_ID_BYTES);
+        let unfit = || {
+            Error::value(format!("an id must be valid Unicode of at most {MOST_ID_BYTES} bytes"))
+        };
+        (Id::from_text(text.ok_or_else(unfit)?.as_bytes()), Types::TEXT)
     } else if object.is_instance_of::<PyInt>() && !object.is_instance_of::<PyBool>() {
         let value = object.extract::<i64>().map(i128::from).or_else(|_| object.extract());
         let too_large = || {

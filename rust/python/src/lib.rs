@@ -16,6 +16,10 @@ mod tally;
 
 use pyo3::prelude::*;
 
+// Page faults on fresh buffers cost the system allocator more than decoding into them does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 // Lists are read in place, which is sound only while the GIL keeps other threads out.
 #[pymodule(gil_used = true)]
 mod _core {
@@ -24,13 +28,14 @@ mod _core {
         arrow::arrow_rows,
         ids::{IdRows, repeat_ids},
         lists::{first_matches, rank_lists},
-        matrix::read_through,
+        matrix::{multiply_add, read_through},
         ranks::{Ranks, number_keys},
         scores::Scan,
         statistics::Sample,
         streams::{Decompressed, sniff},
         tables::{
-            check_findings, parse_ids, rank_table, read_targets, spreadsheet_text, write_per_case,
+            check_findings, describe_tables, find_column, parse_ids, rank_table, read_targets,
+            spreadsheet_text, write_per_case,
         },
         tally::Tally,
     };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use ranktally_core::matrix::{DType, Layout, Source, View};
-use ranktally_core::{Error, Runner, blocks};
+use ranktally_core::{Error, Runner, limits};
 use ranktally_io::MatrixFile;
 
 use crate::errors::Result;
@@ -82,24 +82,16 @@ impl Matrix<'_> {
     }
 }
 
-/// Reads every byte of a row-major matrix and does nothing else: the limit in benchmarks.
+/// Reads every byte of a matrix and does nothing else: a limit in benchmarks.
 #[pyfunction]
-pub fn read_through(py: Python<'_>, matrix: Matrix<'_>, threads: Option<usize>) -> Result<u64> {
+pub fn read_through(py: Python<'_>, matrix: Matrix<'_>, threads: Option<usize>) -> Result<()> {
     let opened = matrix.open(threads)?;
-    let (source, layout) = (&*opened, opened.layout());
-    let jobs = blocks(0..layout.rows, source.window_bytes() * layout.rows / layout.bytes().max(1));
-    let sums = run(py, threads, None, |runner| {
-        runner.fold(
-            layout.bytes(),
-            jobs,
-            || 0,
-            |sum, rows| {
-                source.window(rows, 0..layout.columns, &mut |view| {
-                    *sum ^= view.checksum();
-                    Ok(())
-                })
-            },
-        )
-    })?;
-    Ok(sums.into_iter().fold(0, |all, sum| all ^ sum))
+    let source = &*opened;
+    run(py, threads, None, |runner| limits::read_through(source, runner))
+}
+
+/// Does so many float32 multiply-adds and nothing else: a limit in benchmarks.
+#[pyfunction]
+pub fn multiply_add(py: Python<'_>, count: usize, threads: Option<usize>) -> Result<()> {
+    run(py, threads, None, |runner| limits::multiply_add(count, runner))
 }

@@ -25,7 +25,7 @@ impl Options<'_> {
     pub fn rules(&self) -> Result<Rules> {
         let ignore = self.ignore.as_ref().map(|ids| read_ids(ids, "ignore")).transpose()?;
         Ok(Rules {
-            ignore: ignore.as_ref().map(Index::of).unwrap_or_default(),
+            ignore: ignore.as_ref().map(Index::of).transpose()?.unwrap_or_default(),
             on_excluded: Choice::parse("on_excluded", &self.on_excluded)?,
             on_unknown: Choice::parse("on_unknown", &self.on_unknown)?,
             check_spelling: self.check_spelling,

@@ -162,7 +162,7 @@ pub fn number_keys<'py>(
             run.keys.get(..parts).ok_or_else(|| Error::value("the keys have too few parts"))?;
         Ok(PyArray1::from_iter(
             py,
-            (0..run.ranks.len()).map(|row| index.add(Key { columns, row }.parts()) as i64),
+            (0..run.ranks.len()).map(|row| index.add(Key { columns, row }) as i64),
         ))
     };
     runs.iter().map(number).collect()

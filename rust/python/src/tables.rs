@@ -9,8 +9,8 @@ use ranktally_core::Error;
 use ranktally_core::cases::{Choice, Targets};
 use ranktally_core::ids::Lists;
 use ranktally_io::cells::{Builder, Column, Field, Spelling, Want};
-use ranktally_io::layout::{Named, TargetFields, TargetsIn};
-use ranktally_io::read::{ArrowStream, Decoded, Header, Table};
+use ranktally_io::layout::{Layout, Named, TargetFields, TargetsIn};
+use ranktally_io::read::{ArrowStream, Decoded, Header, Table, position_of};
 use ranktally_io::write::{self, PerCase};
 use ranktally_io::{Findings, Request, Truth};
 
@@ -97,6 +97,22 @@ impl Reading {
         Ok(Header { absent: !self.header, named: self.named()?.names(), targets, keyed })
     }
 
+    fn open(
+        &self,
+        py: Python<'_>,
+        predictions: &Source<'_>,
+        targets: Option<&Source<'_>>,
+    ) -> Result<(Table, Option<Table>)> {
+        let targets = targets
+            .map(|source| source.open(py, "targets", self.header(true, true)?))
+            .transpose()?;
+        if let Some(table) = targets.as_ref().filter(|table| table.is_in_memory()) {
+            // A DuckDB connection ends one stream when the next is opened.
+            py.detach(|| table.keep_for_rereading())?;
+        }
+        Ok((predictions.open(py, "predictions", self.header(false, false)?)?, targets))
+    }
+
     fn on_missing(&self) -> Result<Choice> {
         Ok(Choice::parse("on_missing", &self.on_missing)?)
     }
@@ -125,14 +141,7 @@ pub fn rank_table<'py>(
 ) -> Result<Outcome<'py>> {
     let (named, rules, exclude) = (reading.named()?, options.rules()?, options.exclude()?);
     let (spelling, on_missing) = (Spelling::parse(&reading.ids)?, reading.on_missing()?);
-    let table = targets
-        .map(|source| source.open(py, "targets", reading.header(true, true)?))
-        .transpose()?;
-    if let Some(table) = table.as_ref().filter(|table| table.is_in_memory()) {
-        // A DuckDB connection ends one stream when the next is opened.
-        py.detach(|| table.keep_for_rereading())?;
-    }
-    let predictions = predictions.open(py, "predictions", reading.header(false, false)?)?;
+    let (predictions, table) = reading.open(py, &predictions, targets.as_ref())?;
     let given = (!options.targets.is_none()).then(|| options.targets()).transpose()?;
     let targets = match (&table, &given) {
         (Some(table), _) => TargetsIn::Table(table),
@@ -165,6 +174,42 @@ pub fn rank_table<'py>(
         key_names: outcome.key_names,
         findings: serde_json::to_string(&outcome.findings).map_err(Error::value)?,
     })
+}
+
+#[derive(IntoPyObject)]
+pub struct Description {
+    roles: Vec<(&'static str, Vec<String>)>,
+    keys: Vec<String>,
+    target_keys: Vec<String>,
+    joined: bool,
+}
+
+/// How tables that start with these rows would be read.
+#[pyfunction]
+pub fn describe_tables(
+    py: Python<'_>,
+    predictions: Source<'_>,
+    targets: Option<Source<'_>>,
+    reading: Reading,
+) -> Result<Description> {
+    let (predictions, targets) = reading.open(py, &predictions, targets.as_ref())?;
+    let targets = targets.as_ref().map_or(TargetsIn::Predictions, TargetsIn::Table);
+    let layout =
+        Layout::of(&predictions, targets, &reading.named()?, Spelling::parse(&reading.ids)?)?;
+    let names = |fields: &[Field]| fields.iter().map(|field| field.name.clone()).collect();
+    let target_keys = layout.targets.as_ref().map(|fields| names(&fields.keys)).unwrap_or_default();
+    Ok(Description {
+        roles: layout.roles(),
+        keys: names(&layout.keys),
+        target_keys,
+        joined: layout.joined,
+    })
+}
+
+/// The name among `names` that a column is found by.
+#[pyfunction]
+pub fn find_column(names: Vec<String>, name: &str) -> Result<String> {
+    Ok(names[position_of(&names, &Field::new(name, Want::Text, Spelling::Auto))?].clone())
 }
 
 #[pyfunction]

@@ -1,13 +1,10 @@
 //! A column of ids, stored in the most compact form that holds all of them.
 
 use std::borrow::Cow;
-use std::io::Write;
 use std::ops::Range;
 
+use super::spelled::Spelled;
 use super::{Id, Types};
-
-/// No UTF-8 text holds this byte.
-const PAD: &[u8] = &[0xFF];
 
 #[derive(Clone, Debug, Default)]
 pub struct Ids<'a> {
@@ -25,48 +22,6 @@ enum Store<'a> {
 impl Default for Store<'_> {
     fn default() -> Self {
         Self::Signed(Cow::Owned(Vec::new()))
-    }
-}
-
-#[derive(Clone, Debug)]
-struct Spelled {
-    bytes: Vec<u8>,
-    offsets: Vec<usize>,
-    has_text: bool,
-    has_pad: bool,
-    has_odd_number: bool,
-}
-
-impl Spelled {
-    #[inline]
-    fn text(&self, index: usize) -> &[u8] {
-        &self.bytes[self.offsets[index]..self.offsets[index + 1]]
-    }
-
-    #[inline]
-    fn push(&mut self, id: Id<'_>) {
-        match id {
-            Id::Int(value) => write!(self.bytes, "{value}").expect("a Vec takes every write"),
-            Id::Text(text) => {
-                self.has_text = true;
-                self.has_odd_number |= matches!(id.as_number(), Id::Int(_));
-                self.bytes.extend_from_slice(text);
-            }
-            Id::Pad => {
-                self.has_pad = true;
-                self.bytes.extend_from_slice(PAD);
-            }
-        }
-        self.offsets.push(self.bytes.len());
-    }
-
-    #[inline]
-    fn find(&self, range: Range<usize>, text: &[u8]) -> Option<usize> {
-        // Ids tend to share their start, so the last byte rejects most without a call to memcmp.
-        self.offsets[range.start..=range.end].windows(2).position(|span| {
-            let own = &self.bytes[span[0]..span[1]];
-            (own.len() == text.len()) & (own.last() == text.last()) && own == text
-        })
     }
 }
 
@@ -100,7 +55,7 @@ impl<'a> Ids<'a> {
         match &self.store {
             Store::Signed(values) => values.len(),
             Store::Unsigned(values) => values.len(),
-            Store::Spelled(spelled) => spelled.offsets.len() - 1,
+            Store::Spelled(spelled) => spelled.len(),
         }
     }
 
@@ -113,10 +68,7 @@ impl<'a> Ids<'a> {
         match &self.store {
             Store::Signed(values) => Id::from_int(values[index].into()),
             Store::Unsigned(values) => Id::Int(values[index].into()),
-            Store::Spelled(spelled) => match spelled.text(index) {
-                PAD => Id::Pad,
-                text => Id::from_text(text),
-            },
+            Store::Spelled(spelled) => spelled.get(index),
         }
     }
 
@@ -146,18 +98,64 @@ impl<'a> Ids<'a> {
 
     /// Whether the ids are to be shown as strings.
     pub fn is_text(&self) -> bool {
-        self.types.text || matches!(&self.store, Store::Spelled(spelled) if spelled.has_text)
+        self.types.text || matches!(&self.store, Store::Spelled(spelled) if spelled.holds.text)
     }
 
     /// Whether any id is a number in an unusual spelling, such as `0123`.
     #[inline]
     pub fn has_odd_number(&self) -> bool {
-        matches!(&self.store, Store::Spelled(spelled) if spelled.has_odd_number)
+        matches!(&self.store, Store::Spelled(spelled) if spelled.holds.odd_number)
     }
 
-    /// Every text id, run together.
-    pub fn text_bytes(&self) -> &[u8] {
-        if let Store::Spelled(spelled) = &self.store { &spelled.bytes } else { &[] }
+    /// Whether any text id has the byte in it.
+    pub fn has_byte(&self, byte: u8) -> bool {
+        self.is_text() && self.iter().any(|id| matches!(id, Id::Text(text) if text.contains(&byte)))
+    }
+
+    #[inline(always)]
+    pub fn is_same(&self, index: usize, other: &Ids<'_>, other_index: usize) -> bool {
+        match (&self.store, &other.store) {
+            (Store::Signed(ours), Store::Signed(theirs)) => ours[index] == theirs[other_index],
+            (Store::Spelled(ours), Store::Spelled(theirs)) => {
+                ours.text(index) == theirs.text(other_index)
+            }
+            _ => self.get(index) == other.get(other_index),
+        }
+    }
+
+    /// Lets what is taken from this column share its text instead of copying it.
+    pub fn share(&mut self) {
+        if let Store::Spelled(spelled) = &mut self.store {
+            spelled.share();
+        }
+    }
+
+    /// Keeps a copy of `bytes` for [`Self::push_stashed`], and returns where it starts.
+    #[inline(always)]
+    pub fn stash(&mut self, bytes: &[u8]) -> usize {
+        self.spelled().stash(bytes)
+    }
+
+    /// Pushes stashed text that [`Id::is_plain_text`].
+    #[inline(always)]
+    pub fn push_stashed(&mut self, range: Range<usize>) {
+        self.spelled().push_stashed(range);
+    }
+
+    #[inline(always)]
+    fn spelled(&mut self) -> &mut Spelled {
+        if !matches!(self.store, Store::Spelled(_)) {
+            self.spell_out();
+        }
+        let Store::Spelled(spelled) = &mut self.store else { unreachable!("just spelled out") };
+        spelled
+    }
+
+    #[cold]
+    fn spell_out(&mut self) {
+        let mut spelled = Spelled::default();
+        self.iter().for_each(|id| spelled.push(id));
+        self.store = Store::Spelled(spelled);
     }
 
     #[inline(always)]
@@ -175,40 +173,31 @@ impl<'a> Ids<'a> {
 
     #[cold]
     fn widen_and_push(&mut self, id: Id<'_>) {
-        self.store = match (&self.store, id) {
+        match (&self.store, id) {
             (Store::Signed(values), Id::Int(_)) if values.iter().all(|&value| value >= 0) => {
-                Store::Unsigned(values.iter().map(|&value| value as u64).collect())
+                self.store = Store::Unsigned(values.iter().map(|&value| value as u64).collect());
             }
-            _ => {
-                let mut spelled = Spelled {
-                    bytes: Vec::new(),
-                    offsets: vec![0],
-                    has_text: false,
-                    has_pad: false,
-                    has_odd_number: false,
-                };
-                self.iter().for_each(|id| spelled.push(id));
-                Store::Spelled(spelled)
-            }
-        };
+            _ => self.spell_out(),
+        }
         self.push(id);
     }
 
     pub fn append(&mut self, other: &Ids<'_>) {
         self.types.add(other.types);
-        match (self.signed_mut(), other.as_signed()) {
-            (Some(values), Some(added)) => values.extend_from_slice(added),
+        match (self.signed_mut(), &other.store) {
+            (Some(values), Store::Signed(added)) => values.extend_from_slice(added),
+            (_, Store::Spelled(added)) => self.spelled().extend_from(added, 0..added.len()),
             _ => other.iter().for_each(|id| self.push(id)),
         }
     }
 
     pub fn take(&self, indices: impl Iterator<Item = usize>) -> Ids<'static> {
-        let mut taken: Ids<'static> = match self.as_signed() {
-            Some(values) => Ids::signed(indices.map(|index| values[index]).collect::<Vec<_>>()),
-            None => indices.map(|index| self.get(index)).collect(),
+        let store = match &self.store {
+            Store::Signed(values) => Store::Signed(gather(values, indices)),
+            Store::Unsigned(values) => Store::Unsigned(gather(values, indices)),
+            Store::Spelled(spelled) => Store::Spelled(spelled.take(indices)),
         };
-        taken.types = self.types;
-        taken
+        Ids { store, types: self.types }
     }
 
     /// How many ids that are not padding stand in `range` before the first that equals `id`.
@@ -217,7 +206,7 @@ impl<'a> Ids<'a> {
         let found = match (&self.store, id) {
             (Store::Spelled(spelled), Id::Text(text)) => {
                 let found = spelled.find(range.clone(), text);
-                if !spelled.has_pad {
+                if !spelled.holds.pad {
                     return found;
                 }
                 found?
@@ -226,10 +215,17 @@ impl<'a> Ids<'a> {
                 let value = i64::try_from(value).ok()?;
                 values[range.clone()].iter().position(|&own| own == value)?
             }
+            (Store::Spelled(spelled), Id::Int(value)) => {
+                spelled.find(range.clone(), itoa::Buffer::new().format(value).as_bytes())?
+            }
             _ => self.slice(range.clone()).position(|own| own == id)?,
         };
         Some(self.slice(range.start..range.start + found).filter(|&own| own != Id::Pad).count())
     }
+}
+
+fn gather<T: Copy>(values: &[T], indices: impl Iterator<Item = usize>) -> Cow<'static, [T]> {
+    indices.map(|index| values[index]).collect::<Vec<_>>().into()
 }
 
 impl<'id> FromIterator<Id<'id>> for Ids<'_> {

@@ -1,14 +1,21 @@
 //! Finds the row that holds a key. A key is one id from each of several columns.
+//!
+//! A join waits on memory, not on arithmetic. So this is a plain open-addressed table, which unlike
+//! a library's lets a batch ask for its slots ahead of time.
 
 use std::fmt::{self, Display};
 use std::hash::{BuildHasher, Hasher};
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use hashbrown::hash_table::Entry;
+use foldhash::quality::RandomState;
 
 use super::{Id, Ids};
+use crate::simd::prefetch;
 use crate::{Result, Runner, blocks};
+
+/// The number of a key that is not in the index.
+pub const ABSENT: u32 = u32::MAX;
+const EMPTY: u64 = 0;
+const LOOK_AHEAD: usize = 24;
 
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
@@ -20,6 +27,14 @@ impl<'a> Key<'a> {
     #[inline]
     pub fn parts(self) -> impl Iterator<Item = Id<'a>> + Clone {
         self.columns.iter().map(move |column| column.get(self.row))
+    }
+
+    #[inline]
+    pub fn equals(self, other: Key<'_>) -> bool {
+        self.columns
+            .iter()
+            .zip(other.columns)
+            .all(|(ours, theirs)| ours.is_same(self.row, theirs, other.row))
     }
 }
 
@@ -37,72 +52,65 @@ impl Display for Key<'_> {
 #[derive(Clone, Debug, Default)]
 pub struct Index {
     columns: Vec<Ids<'static>>,
-    numbers: HashTable<u32>,
+    /// A key's hash in the upper half, and its number plus one in the lower.
+    slots: Vec<u64>,
+    length: usize,
     hasher: RandomState,
-}
-
-/// Hashes `0123` and `123` alike, so that one can be found from the other.
-#[inline]
-fn hash<'a>(hasher: &RandomState, parts: impl Iterator<Item = Id<'a>>) -> u64 {
-    let mut state = hasher.build_hasher();
-    for part in parts {
-        match part.as_number() {
-            Id::Int(value) => state.write_u64(value as u64),
-            Id::Text(text) => state.write(text),
-            Id::Pad => {}
-        }
-    }
-    state.finish()
 }
 
 impl Index {
     pub fn new(parts: usize, capacity: usize) -> Self {
-        let numbers = HashTable::with_capacity(capacity);
-        Self { columns: vec![Ids::default(); parts], numbers, hasher: RandomState::default() }
-    }
-
-    /// The distinct ids of one column, without padding.
-    pub fn of(ids: &Ids<'_>) -> Self {
-        let mut index = Self::new(1, ids.len());
-        for id in ids.iter().filter(|&id| id != Id::Pad) {
-            index.add([id].into_iter());
+        Self {
+            columns: vec![Ids::default(); parts],
+            slots: vec![EMPTY; 2 * capacity + 8],
+            ..Self::default()
         }
-        index.columns[0].types = ids.types;
-        index
     }
 
     /// The distinct keys of `columns`, and the number of each row's key.
     pub fn build(columns: Vec<Ids<'static>>, runner: &Runner<'_>) -> Result<(Self, Vec<u32>)> {
         let rows = columns.first().map_or(0, Ids::len);
-        let (mut index, mut numbers) = (Self::new(columns.len(), rows), Vec::with_capacity(rows));
-        for block in blocks(0..rows, 1 << 16) {
-            numbers
-                .extend(block.map(|row| index.add(Key { columns: &columns, row }.parts()) as u32));
+        let (mut index, mut numbers) = (Self::new(0, rows), Vec::with_capacity(rows));
+        let mut first_rows: Vec<u32> = Vec::with_capacity(rows);
+        for block in blocks(0..rows, 1 << 14) {
+            let hashes = index.hashes(&columns, block.clone());
+            for (at, row) in block.enumerate() {
+                index.fetch_ahead(&hashes, at);
+                let is_same = |number: usize| {
+                    Key { columns: &columns, row }
+                        .equals(Key { columns: &columns, row: first_rows[number] as usize })
+                };
+                let found = index.probe(hashes[at], is_same);
+                numbers.push(found.unwrap_or_else(|slot| {
+                    first_rows.push(row as u32);
+                    index.occupy(slot, hashes[at])
+                }) as u32);
+            }
             runner.check()?;
         }
-        index.columns.iter_mut().zip(&columns).for_each(|(own, given)| own.types = given.types);
+        let distinct = |column: Ids<'static>| {
+            if first_rows.len() == rows {
+                column
+            } else {
+                column.take(first_rows.iter().map(|&row| row as usize))
+            }
+        };
+        index.columns = columns.into_iter().map(distinct).collect();
         Ok((index, numbers))
     }
 
-    /// The number of each row's key, or `u32::MAX`.
-    pub fn find_all(&self, columns: &[Ids<'_>], rows: usize) -> Vec<u32> {
-        let mut numbers: Vec<u32> = Vec::with_capacity(rows);
-        for row in 0..rows {
-            let key = Key { columns, row };
-            numbers.push(match numbers.last() {
-                Some(&last) if key.parts().eq(Key { row: row - 1, ..key }.parts()) => last,
-                _ => self.find(key.parts()).map_or(u32::MAX, |number| number as u32),
-            });
-        }
-        numbers
+    /// The distinct ids of one column, without padding.
+    pub fn of(ids: &Ids<'_>) -> Result<Self> {
+        let real = ids.take((0..ids.len()).filter(|&at| ids.get(at) != Id::Pad));
+        Ok(Self::build(vec![real], &Runner::new(Some(1)))?.0)
     }
 
     pub fn len(&self) -> usize {
-        self.numbers.len()
+        self.length
     }
 
     pub fn is_empty(&self) -> bool {
-        self.numbers.is_empty()
+        self.length == 0
     }
 
     pub fn columns(&self) -> &[Ids<'static>] {
@@ -118,45 +126,155 @@ impl Index {
         Key { columns: &self.columns, row: number }
     }
 
-    /// The key's number, which is the next one if the key is new.
-    #[inline]
-    pub fn add<'a>(&mut self, key: impl Iterator<Item = Id<'a>> + Clone) -> usize {
-        let (columns, next) = (&self.columns, self.numbers.len());
-        let stored = |&number: &u32| Key { columns, row: number as usize }.parts();
-        let same = |number: &u32| stored(number).zip(key.clone()).all(|(a, b)| a == b);
-        let rehash = |number: &u32| hash(&self.hasher, stored(number));
-        match self.numbers.entry(hash(&self.hasher, key.clone()), same, rehash) {
-            Entry::Occupied(entry) => return *entry.get() as usize,
-            Entry::Vacant(entry) => entry.insert(next as u32),
-        };
-        self.columns.iter_mut().zip(key).for_each(|(column, id)| column.push(id));
-        next
+    /// Hashes `0123` and `123` alike, so that one can be found from the other.
+    #[inline(always)]
+    fn mix(&self, hash: u32, part: Id<'_>) -> u32 {
+        let mut state = self.hasher.build_hasher();
+        state.write_u32(hash);
+        match part.as_number() {
+            Id::Int(value) => state.write_u64(value as u64),
+            Id::Text(text) => state.write(text),
+            Id::Pad => state.write_u64(u64::MAX),
+        }
+        state.finish() as u32
     }
 
-    #[inline]
-    fn find_by<'a>(
+    fn hashes(
         &self,
-        key: impl Iterator<Item = Id<'a>> + Clone,
-        same: impl Fn(Id<'_>, Id<'_>) -> bool,
-    ) -> Option<usize> {
-        let matches = |&number: &u32| {
-            self.key(number as usize).parts().zip(key.clone()).all(|(a, b)| same(a, b))
-        };
-        self.numbers.find(hash(&self.hasher, key.clone()), matches).map(|&number| number as usize)
+        columns: &[Ids<'_>],
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Vec<u32> {
+        let mut hashes = vec![0; rows.len()];
+        for column in columns {
+            let pairs = hashes.iter_mut().zip(rows.clone());
+            match column.as_signed() {
+                Some(values) => pairs
+                    .for_each(|(hash, row)| *hash = self.mix(*hash, Id::Int(values[row].into()))),
+                None => pairs.for_each(|(hash, row)| *hash = self.mix(*hash, column.get(row))),
+            }
+        }
+        hashes
     }
 
+    #[inline(always)]
+    fn home(&self, hash: u32) -> usize {
+        ((u128::from(hash) * self.slots.len() as u128) >> 32) as usize
+    }
+
+    #[inline(always)]
+    fn fetch_ahead(&self, hashes: &[u32], at: usize) {
+        if let Some(&hash) = hashes.get(at + LOOK_AHEAD) {
+            prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
+        }
+    }
+
+    /// The number of the key that `is_same` accepts, or else the free slot where it belongs.
+    #[inline(always)]
+    fn probe(
+        &self,
+        hash: u32,
+        is_same: impl Fn(usize) -> bool,
+    ) -> std::result::Result<usize, usize> {
+        let mut at = self.home(hash);
+        while let Some(&slot) = self.slots.get(at).filter(|&&slot| slot != EMPTY) {
+            if (slot >> 32) as u32 == hash && is_same(slot as u32 as usize - 1) {
+                return Ok(slot as u32 as usize - 1);
+            }
+            at = if at + 1 == self.slots.len() { 0 } else { at + 1 };
+        }
+        Err(at)
+    }
+
+    #[inline(always)]
+    fn occupy(&mut self, slot: usize, hash: u32) -> usize {
+        self.length += 1;
+        self.slots[slot] = u64::from(hash) << 32 | self.length as u64;
+        self.length - 1
+    }
+
+    /// The key's number, which is the next one if the key is new.
+    pub fn add(&mut self, key: Key<'_>) -> usize {
+        if 2 * self.length >= self.slots.len() {
+            let larger = vec![EMPTY; 4 * self.length + 8];
+            for slot in
+                std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != EMPTY)
+            {
+                let free =
+                    self.probe((slot >> 32) as u32, |_| false).expect_err("nothing is accepted");
+                self.slots[free] = slot;
+            }
+        }
+        let hash = key.parts().fold(0, |hash, part| self.mix(hash, part));
+        self.probe(hash, |number| self.key(number).equals(key)).unwrap_or_else(|slot| {
+            self.columns.iter_mut().zip(key.parts()).for_each(|(column, id)| column.push(id));
+            self.occupy(slot, hash)
+        })
+    }
+
+    /// The number of the key in each of `rows`, or `ABSENT`.
+    pub fn find_all(
+        &self,
+        columns: &[Ids<'_>],
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Vec<u32> {
+        let hashes = self.hashes(columns, rows.clone());
+        let guess = |(at, &hash)| {
+            self.fetch_ahead(&hashes, at);
+            self.probe(hash, |_| true).map_or(ABSENT, |number| number as u32)
+        };
+        let mut numbers: Vec<_> = hashes.iter().enumerate().map(guess).collect();
+        if self.is_empty() {
+            return numbers;
+        }
+        // An equal hash is only a guess. Gathering the guessed keys overlaps their cache misses.
+        let guessed =
+            numbers.iter().map(|&number| if number == ABSENT { 0 } else { number as usize });
+        let guessed: Vec<_> =
+            self.columns.iter().map(|column| column.take(guessed.clone())).collect();
+        for (at, (number, row)) in numbers.iter_mut().zip(rows).enumerate() {
+            let key = Key { columns, row };
+            if *number != ABSENT && !key.equals(Key { columns: &guessed, row: at }) {
+                *number = self
+                    .probe(hashes[at], |number| self.key(number).equals(key))
+                    .map_or(ABSENT, |number| number as u32);
+            }
+        }
+        numbers
+    }
+
+    /// For an index of one column.
     #[inline]
-    pub fn find<'a>(&self, key: impl Iterator<Item = Id<'a>> + Clone) -> Option<usize> {
-        self.find_by(key, |a, b| a == b)
+    pub fn find(&self, id: Id<'_>) -> Option<usize> {
+        self.probe(self.mix(0, id), |number| self.columns[0].get(number) == id).ok()
     }
 
     /// Finds a key that equals this one when both are read as numbers.
     pub fn find_as_number<'a>(&self, key: impl Iterator<Item = Id<'a>> + Clone) -> Option<usize> {
-        self.find_by(key, |a, b| a.as_number() == b.as_number())
+        let is_same = |number| {
+            self.key(number).parts().zip(key.clone()).all(|(a, b)| a.as_number() == b.as_number())
+        };
+        self.probe(key.clone().fold(0, |hash, part| self.mix(hash, part)), is_same).ok()
     }
 
     #[inline]
     pub fn contains(&self, id: Id<'_>) -> bool {
-        !self.is_empty() && self.find([id].into_iter()).is_some()
+        !self.is_empty() && self.find(id).is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// So many keys that some are sure to share all 32 bits of their hash.
+    #[test]
+    fn keys_with_one_hash_stay_apart() {
+        let keys = |range: std::ops::Range<i64>| {
+            vec![Ids::signed(range.map(|key| key * 7919).collect::<Vec<_>>())]
+        };
+        let (index, numbers) = Index::build(keys(0..400_000), &Runner::new(Some(1))).unwrap();
+        assert!(numbers.into_iter().eq(0..400_000));
+        let expected = (200_000..600_000).map(|key| if key < 400_000 { key } else { ABSENT });
+        assert!(index.find_all(&keys(200_000..600_000), 0..400_000).into_iter().eq(expected));
     }
 }

@@ -3,12 +3,14 @@
 mod column;
 mod index;
 mod lists;
+mod spelled;
 
 use std::fmt::{self, Display};
 
 pub use column::Ids;
-pub use index::{Index, Key};
+pub use index::{ABSENT, Index, Key};
 pub use lists::{Bounds, Lists};
+pub use spelled::MOST_ID_BYTES;
 
 use crate::{Error, Result, bail};
 
@@ -44,6 +46,26 @@ impl<'a> Id<'a> {
         let head = head.iter().fold(0u64, |sum, digit| sum * 10 + u64::from(digit - b'0'));
         let value = sign * (i128::from(head) * 10 + i128::from(last[0] - b'0'));
         Self::checked_int(value).unwrap_or(Self::Text(text))
+    }
+
+    /// A quick test that most text ids pass, and that no number in any spelling does, nor any
+    /// word for a missing value.
+    #[inline(always)]
+    pub fn is_plain_text(text: &[u8]) -> bool {
+        let letters = |four: &[u8; 4]| (u32::from_ne_bytes(*four) & 0x4040_4040).count_ones();
+        match text {
+            [] => false,
+            [b'n' | b'N', ..] => text.len() > 4,
+            [first, ..] if first.is_ascii_alphabetic() => true,
+            _ => {
+                text.len() > 4
+                    && text
+                        .first_chunk()
+                        .into_iter()
+                        .chain(text.last_chunk())
+                        .any(|four| letters(four) > 1)
+            }
+        }
     }
 
     #[inline]

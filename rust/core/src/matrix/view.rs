@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bytemuck::Pod;
-use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64, u16x16, u32x16, u64x8};
+use fearless_simd::{Level, dispatch, prelude::*, u8x16, u16x16, u32x16, u64x8};
 
 use super::{DType, Layout, Source};
 use crate::Result;
-use crate::simd::{READ_AHEAD, level, prefetch};
+use crate::simd::{level, prefetch};
 
 #[derive(Clone, Copy, Debug)]
 pub struct View<'a> {
@@ -181,20 +181,12 @@ impl<'a> View<'a> {
         });
     }
 
-    /// Reads every byte of a gapless matrix as fast as it can be read, for benchmarks.
-    pub fn checksum(&self) -> u64 {
+    /// The bytes of a matrix that is stored by row with no gaps.
+    pub fn as_bytes(&self) -> &'a [u8] {
         let size = self.layout.dtype.size() as isize;
         assert_eq!(self.strides, [self.layout.columns as isize * size, size]);
         // SAFETY: the values follow each other without a gap.
-        let bytes = unsafe { std::slice::from_raw_parts(self.start, self.layout.bytes()) };
-        dispatch!(level(), simd => {
-            let mut sum = u8x64::splat(simd, 0);
-            for line in bytes.chunks_exact(64) {
-                prefetch(line.as_ptr().wrapping_add(READ_AHEAD));
-                sum ^= u8x64::from_slice(simd, line);
-            }
-            sum.reduce_max().into()
-        })
+        unsafe { std::slice::from_raw_parts(self.start, self.layout.bytes()) }
     }
 
     pub fn transposed(&self) -> Self {

@@ -32,14 +32,16 @@ impl Columns {
         if ids.len() != count {
             bail!("item_ids has {} ids but there are {count} columns; name each once", ids.len());
         }
-        let (mut index, mut columns) = (Index::new(1, count), Vec::with_capacity(count));
-        for (column, id) in ids.iter().enumerate().filter(|&(_, id)| id != Id::Pad) {
-            if let Some(earlier) = columns.get(index.add([id].into_iter())) {
-                bail!(
-                    "item_ids names both column {earlier} and column {column} {id}; ids must differ"
-                );
-            }
-            columns.push(column as u32);
+        let columns: Vec<_> =
+            (0..count as u32).filter(|&column| ids.get(column as usize) != Id::Pad).collect();
+        let real = ids.take(columns.iter().map(|&column| column as usize));
+        let (index, numbers) = Index::build(vec![real], &Runner::new(Some(1)))?;
+        if let Some((at, &number)) =
+            numbers.iter().enumerate().find(|&(at, &number)| at != number as usize)
+        {
+            let (earlier, column, id) =
+                (columns[number as usize], columns[at], index.key(number as usize));
+            bail!("item_ids names both column {earlier} and column {column} {id}; ids must differ");
         }
         Ok(Self { count, first_id, named: Some((index, columns)), types: ids.types })
     }
@@ -47,9 +49,7 @@ impl Columns {
     #[inline]
     fn find(&self, id: Id<'_>) -> Option<u32> {
         match (&self.named, id) {
-            (Some((index, columns)), _) => {
-                index.find([id].into_iter()).map(|number| columns[number])
-            }
+            (Some((index, columns)), _) => index.find(id).map(|number| columns[number]),
             (None, Id::Int(id)) => u32::try_from(id - self.first_id)
                 .ok()
                 .filter(|&column| (column as usize) < self.count),

@@ -1,27 +1,27 @@
 //! The tuned path for text that is nothing but plain integers.
 
-use fearless_simd::{dispatch, prelude::*, u8x64};
+use fearless_simd::{dispatch, prelude::*, u8x64, u16x32, u32x16, u64x8};
 use ranktally_core::simd::level;
 
-/// Digits with no sign and no leading zero.
+/// Spaces before the text let a token's last 16 bytes be loaded whole.
+const MARGIN: usize = 16;
+
+/// The value and the length of the digits that `text` starts with, if they have no leading zero.
 #[inline(always)]
-pub fn plain_integer(text: &[u8]) -> Option<i64> {
-    if text.is_empty() || text.len() > 18 || (text[0] == b'0' && text.len() > 1) {
-        return None;
+pub fn leading_integer(text: &[u8]) -> Option<(i64, usize)> {
+    let (mut value, mut length) = (0i64, 0);
+    while let Some(digit @ 0..=9) = text.get(length).map(|byte| byte.wrapping_sub(b'0')) {
+        (value, length) = (value.wrapping_mul(10).wrapping_add(digit.into()), length + 1);
     }
-    text.iter()
-        .try_fold(0, |sum, byte| byte.is_ascii_digit().then(|| sum * 10 + i64::from(byte - b'0')))
+    (length == 1 || (2..=18).contains(&length) && text[0] != b'0').then_some((value, length))
 }
 
-/// Appends integers that spaces or commas part. For any other text, appends nothing and is false.
+/// Appends integers of up to 16 digits that spaces or commas part. For any other text, appends
+/// nothing and is false.
 #[inline]
 pub fn push_integers(text: &[u8], values: &mut Vec<i64>, scratch: &mut Vec<u8>) -> bool {
-    // Spaces after the text let every load be a whole one.
-    scratch.clear();
-    scratch.extend_from_slice(text);
-    scratch.extend_from_slice(&[b' '; 96]);
-    let start = values.len();
-    let plain = dispatch!(level(), simd => parse(simd, scratch, text.len(), values));
+    let (padded, start) = (pad(text, scratch), values.len());
+    let plain = dispatch!(level(), simd => parse(simd, padded, text.len(), values));
     if !plain {
         values.truncate(start);
     }
@@ -29,34 +29,68 @@ pub fn push_integers(text: &[u8], values: &mut Vec<i64>, scratch: &mut Vec<u8>) 
 }
 
 #[inline(always)]
+fn pad<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    let end = MARGIN + text.len();
+    if scratch.len() < end + 96 {
+        scratch.resize(end + 96, b' ');
+    }
+    scratch[MARGIN..end].copy_from_slice(text);
+    scratch[end..][..96].fill(b' ');
+    scratch
+}
+
+#[inline(always)]
 fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) -> bool {
-    let (mut carry, mut odd) = (0, false);
-    for offset in (0..length).step_by(64) {
-        let block: &[u8; 96] = padded[offset..].first_chunk().expect("the text is padded");
-        let bytes = u8x64::from_slice(simd, &block[..64]);
-        let minus = bytes.simd_eq(b'-').to_bitmask();
-        let in_token = (bytes - b'0').simd_lt(10).to_bitmask() | minus;
+    let (mut earlier, mut earlier_zeros, mut earlier_minus) = (0u64, 0u64, 0u64);
+    let mut negative = Vec::new();
+    // A token is read in the block where it has ended, so the last block may hold only spaces.
+    for offset in (0..=length).step_by(64) {
+        let block: &[u8; MARGIN + 72] = padded[offset..].first_chunk().expect("the text is padded");
+        let bytes = u8x64::from_slice(simd, &block[MARGIN..][..64]);
+        let (digits, minus) =
+            ((bytes - b'0').simd_lt(10).to_bitmask(), bytes.simd_eq(b'-').to_bitmask());
         let gaps = (bytes.simd_eq(b' ') | bytes.simd_eq(b',') | bytes.simd_eq(b'\n')).to_bitmask();
-        let mut starts = in_token & !(in_token << 1 | carry);
-        carry = in_token >> 63;
-        if in_token | gaps != u64::MAX || minus & !starts != 0 {
+        let after_digit = digits << 1 | earlier >> 63;
+        let zeros = bytes.simd_eq(b'0').to_bitmask() & !after_digit;
+        let (after_zero, after_minus) =
+            (zeros << 1 | earlier_zeros >> 63, minus << 1 | earlier_minus >> 63);
+        let both = u128::from(digits) << 64 | u128::from(earlier);
+        let twos = both & both << 1;
+        let fours = twos & twos << 2;
+        let nines = fours & fours << 4 & both << 8;
+        let odd = !(digits | minus | gaps)
+            | digits & after_zero
+            | minus & after_digit
+            | after_minus & (!digits | zeros);
+        if odd != 0 || (nines & nines << 8) >> 64 != 0 {
             return false;
         }
-        values.extend((0..starts.count_ones()).map(|_| {
-            let at = starts.trailing_zeros() as usize % 64;
-            starts &= starts - 1;
-            let word = word_at(block, at);
-            let count = digit_count(word);
-            if (1..8).contains(&count) && block[at] != b'0' {
-                return value_of(word, count);
+        let mut ends = after_digit & !digits;
+        if minus != 0 {
+            let signs = (0..64).filter(|at| minus >> at & 1 == 1);
+            negative
+                .extend(signs.map(|at| values.len() + (ends << (63 - at)).count_ones() as usize));
+        }
+        let total = values.len() + ends.count_ones() as usize;
+        while ends != 0 {
+            let (mut last, mut first) = ([0; 8], [0; 8]);
+            for lane in 0..8 {
+                let at = (ends.trailing_zeros() as usize).min(64);
+                ends &= ends.wrapping_sub(1);
+                (first[lane], last[lane]) = (word_at(block, at), word_at(block, at + 8));
             }
-            unusual(&block[at..]).unwrap_or_else(|| {
-                odd = true;
-                0
-            })
-        }));
+            let (mut numbers, is_full) = trailing_numbers(simd, u64x8::simd_from(simd, last));
+            if nines >> 63 != 0 {
+                let high = trailing_numbers(simd, u64x8::simd_from(simd, first)).0 * 100_000_000;
+                numbers += is_full.select(high, u64x8::splat(simd, 0));
+            }
+            values.extend_from_slice(&bytemuck::must_cast::<[u64; 8], [i64; 8]>(numbers.into()));
+        }
+        values.truncate(total);
+        (earlier, earlier_zeros, earlier_minus) = (digits, zeros, minus);
     }
-    !odd
+    negative.into_iter().for_each(|at| values[at] = -values[at]);
+    true
 }
 
 #[inline(always)]
@@ -64,40 +98,46 @@ fn word_at(bytes: &[u8], at: usize) -> u64 {
     u64::from_le_bytes(*bytes[at..].first_chunk().expect("the text is padded"))
 }
 
-/// Among digits, gaps and minus signs, only digits have bit 4 set.
+/// The number that each eight bytes end with, and whether it fills them.
 #[inline(always)]
-fn digit_count(word: u64) -> usize {
-    (!word & 0x1010_1010_1010_1010).trailing_zeros() as usize / 8
-}
-
-/// The first `count` digits, from 1 to 8, joined in pairs, then in fours, then whole.
-#[inline(always)]
-fn value_of(word: u64, count: usize) -> i64 {
-    let digits = (word << (64 - 8 * count)) & 0x0F0F_0F0F_0F0F_0F0F;
-    let pairs = digits.wrapping_mul(1 + (10 << 8)) >> 8 & 0x00FF_00FF_00FF_00FF;
-    let fours = pairs.wrapping_mul(1 + (100 << 16)) >> 16 & 0x0000_FFFF_0000_FFFF;
-    (fours.wrapping_mul(1 + (10_000 << 32)) >> 32) as i64
-}
-
-/// Zero, a negative number or a long one.
-#[inline(always)]
-fn unusual(token: &[u8]) -> Option<i64> {
-    const SCALES: [i64; 9] =
-        [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
-    let sign = usize::from(token[0] == b'-');
-    let (mut value, mut length) = (0i64, 0);
-    // Three words hold more digits than any i64, so the loop ends by a gap or by overflow.
-    while let count @ 1.. = digit_count(word_at(token, sign + length)) {
-        value = value
-            .checked_mul(SCALES[count])?
-            .checked_add(value_of(word_at(token, sign + length), count))?;
-        length += count;
-        if count < 8 || token[sign] == b'0' {
-            break;
-        }
+fn trailing_numbers<S: Simd>(
+    simd: S,
+    words: u64x8<S>,
+) -> (u64x8<S>, <u64x8<S> as SimdBase<S>>::Mask) {
+    // Among digits, gaps and minus signs, only digits have bit 4 set.
+    let mut stop = !words & 0x1010_1010_1010_1010;
+    for bytes in [1, 2, 4] {
+        stop |= stop >> (8 * bytes);
     }
-    let canonical = length > 0 && (token[sign] != b'0' || sign + length == 1);
-    canonical.then_some(if sign == 1 { -value } else { value })
+    let digits: u16x32<S> = (words & 0x0F0F_0F0F_0F0F_0F0F & !(stop - (stop >> 4))).bitcast();
+    let twos: u32x16<S> = ((digits * (1 + (10 << 8))) >> 8).bitcast();
+    let fours: u64x8<S> = ((twos * (1 + (100 << 16))) >> 16).bitcast();
+    let high: u64x8<S> = ((fours & 0xFFFF).bitcast::<u32x16<S>>() * 10_000).bitcast();
+    (high + (fours >> 32), stop.simd_eq(u64x8::splat(simd, 0)))
+}
+
+/// Fills `places` with the place of each byte of `text` that is one of `wanted`.
+#[inline]
+pub fn find_places(text: &[u8], wanted: &[u8], scratch: &mut Vec<u8>, places: &mut Vec<u32>) {
+    let padded = &pad(text, scratch)[MARGIN..];
+    places.clear();
+    dispatch!(level(), simd => for offset in (0..text.len()).step_by(64) {
+        let (bytes, mut bits) = (u8x64::from_slice(simd, &padded[offset..][..64]), 0);
+        for &byte in wanted {
+            bits |= bytes.simd_eq(byte).to_bitmask();
+        }
+        bits &= ranktally_core::simd::low_bits((text.len() - offset).min(64));
+        let total = places.len() + bits.count_ones() as usize;
+        while bits != 0 {
+            let mut eight = [0; 8];
+            for place in &mut eight {
+                *place = offset as u32 + bits.trailing_zeros();
+                bits &= bits.wrapping_sub(1);
+            }
+            places.extend_from_slice(&eight);
+        }
+        places.truncate(total);
+    });
 }
 
 #[cfg(test)]
@@ -111,23 +151,21 @@ mod tests {
         let tokens = text.split([' ', ',', '\n']).filter(|token| !token.is_empty());
         tokens
             .map(|token| {
-                token
-                    .parse()
-                    .ok()
-                    .filter(|value: &i64| value.to_string() == token && *value != i64::MIN)
+                token.parse().ok().filter(|value: &i64| {
+                    value.to_string() == token && value.unsigned_abs() < 10u64.pow(16)
+                })
             })
             .collect()
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 3000, failure_persistence: None, ..ProptestConfig::default() })]
 
         #[test]
-        fn agrees_with_the_standard_parser(text in "(-?[1-9][0-9]{0,18}[ ,\n]{1,2}){0,12}[-0-9 x.;]{0,26}") {
-            let padded = [text.as_bytes(), &[b' '; 96]].concat();
+        fn agrees_with_the_standard_parser(text in "((-?[1-9][0-9]{0,15}|[0-9]{1,2}|-1)[ ,\n]{1,2}){0,14}([-0-9 x.;]{0,3}|[0-9]{15,26})") {
             for (name, level) in ranktally_core::simd::levels() {
-                let mut values = Vec::new();
-                let plain = dispatch!(level, simd => parse(simd, &padded, text.len(), &mut values));
+                let (mut values, mut scratch) = (Vec::new(), Vec::new());
+                let plain = dispatch!(level, simd => parse(simd, pad(text.as_bytes(), &mut scratch), text.len(), &mut values));
                 prop_assert_eq!(plain.then_some(values), oracle(&text), "{}", name);
             }
         }

@@ -4,9 +4,12 @@ mod digits;
 mod printed;
 mod scalar;
 
+use std::ops::Range;
+
 use ranktally_core::ids::{Id, Ids, Lists, Types, excerpt};
 use ranktally_core::{Error, Result, bail, choose};
 
+pub use digits::leading_integer;
 pub use printed::is_bracketed;
 pub use scalar::{Decimal, is_grouped_by_thousands, is_null};
 
@@ -91,6 +94,7 @@ pub struct Builder<'a> {
     /// Where the current row starts among the ids.
     row_start: usize,
     scratch: Vec<u8>,
+    places: Vec<u32>,
     /// The names of the last record in a list, and which are its id and its score.
     record: (Vec<String>, (usize, Option<usize>)),
 }
@@ -102,6 +106,7 @@ impl<'a> Builder<'a> {
             column: Column::default(),
             row_start: 0,
             scratch: Vec::new(),
+            places: Vec::new(),
             record: Default::default(),
         }
     }
@@ -121,7 +126,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Ends a row that was one value.
-    #[inline]
+    #[inline(always)]
     pub fn end_value(&mut self) {
         let Column { lists, numbers } = &mut self.column;
         match self.field.want {
@@ -210,8 +215,45 @@ impl<'a> Builder<'a> {
     }
 
     /// A value that its format declares to be a string.
-    #[inline]
+    #[inline(always)]
     pub fn string(&mut self, text: &[u8]) -> Result<()> {
+        if matches!(self.field.want, Want::Number | Want::Numbers) || !Id::is_plain_text(text) {
+            return self.any_string(text);
+        }
+        let ids = self.ids();
+        let start = ids.stash(text);
+        ids.push_stashed(start..start + text.len());
+        ids.types.text = true;
+        Ok(())
+    }
+
+    /// Pushes the ids at `parts` of `bytes`, with one copy for all. `other` takes any that could be
+    /// a number or a missing value.
+    #[inline(always)]
+    pub fn parts(
+        &mut self,
+        bytes: &[u8],
+        parts: impl Iterator<Item = Range<usize>>,
+        other: impl Fn(&mut Self, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut stashed = None;
+        for part in parts {
+            if Id::is_plain_text(&bytes[part.clone()]) {
+                let start = *stashed.get_or_insert_with(|| self.ids().stash(bytes));
+                self.ids().push_stashed(start + part.start..start + part.end);
+            } else {
+                other(self, &bytes[part])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says that the text ids among the `parts` were strings by their format.
+    pub fn declare_strings(&mut self) {
+        self.ids().types.text = self.ids().is_text();
+    }
+
+    fn any_string(&mut self, text: &[u8]) -> Result<()> {
         match self.field.want {
             Want::Number | Want::Numbers => {
                 self.column.numbers.push(scalar::number(text, self.field.decimal)?)
@@ -276,21 +318,39 @@ impl<'a> Builder<'a> {
     }
 
     /// A whole cell of a text file.
-    #[inline]
+    #[inline(always)]
     pub fn text_cell(&mut self, text: &[u8]) -> Result<()> {
-        let text = text.trim_ascii();
-        if matches!(self.field.want, Want::Key | Want::Id | Want::Set)
-            && let (Some(value), Some(values)) =
-                (digits::plain_integer(text), self.ids().signed_mut())
-        {
-            values.push(value);
-        } else if text.is_empty() {
-            return self.empty_cell();
-        } else if self.field.is_list() {
-            return self.printed_cell(text);
+        let whole = digits::leading_integer(text).filter(|&(_, length)| length == text.len());
+        if whole.is_some_and(|(value, _)| self.integer_cell(value)) {
+            Ok(())
         } else {
-            self.token(text)?;
+            self.any_text_cell(text.trim_ascii())
         }
+    }
+
+    /// The tuned path for a cell that is one integer; false if the column cannot take it so.
+    #[inline(always)]
+    pub fn integer_cell(&mut self, value: i64) -> bool {
+        match (self.field.want, self.column.lists.ids.signed_mut()) {
+            (Want::Number, _) if value < 1 << 53 => self.column.numbers.push(value as f64),
+            (Want::Key | Want::Id | Want::Set, Some(values)) => {
+                values.push(value);
+                self.row_start = values.len();
+                self.column.lists.bounds.push(self.row_start);
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn any_text_cell(&mut self, text: &[u8]) -> Result<()> {
+        if text.is_empty() {
+            return self.empty_cell();
+        }
+        if self.field.is_list() {
+            return self.printed_cell(text);
+        }
+        self.token(text)?;
         self.end_value();
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! Lists in a text cell: `7 13 105`, and what Python, NumPy, JSON and SQL print.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use ranktally_core::ids::{Id, excerpt};
 use ranktally_core::{Error, Result, bail};
 
+use super::digits::find_places;
 use super::scalar::{Decimal, is_null, number};
 use super::{Builder, Spelling, Want};
 
@@ -134,16 +136,20 @@ fn named(text: &[u8]) -> Option<(&[u8], &[u8])> {
 
 impl Builder<'_> {
     pub(super) fn printed_cell(&mut self, text: &[u8]) -> Result<()> {
+        if self.field.want == Want::Ranking && text[0].is_ascii_digit() && self.integers(text) {
+            self.end_list();
+            return Ok(());
+        }
         let (field, text) = (self.field, without_call(text));
         match text {
-            [b'{', inner @ .., b'}'] if inner.contains(&b':') => self.mapping(inner)?,
+            [b'{', inner @ .., b'}'] if named(inner).is_some() => self.mapping(inner)?,
             [b'{', inner @ .., b'}']
                 if field.want == Want::Ranking && inner.windows(2).any(|two| two == b", ") =>
             {
                 bail!("{} is a Python set, which has no order; write a list", excerpt(text))
             }
             [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
-                if !self.integers(inner) {
+                if !self.integers(inner) && !self.quoted_strings(inner)? {
                     let spaced =
                         !inner.contains(&b',') || matches!(inner.first(), Some(b'[' | b'('));
                     let spaces_part = spaced
@@ -172,27 +178,86 @@ impl Builder<'_> {
 
     fn bare_list(&mut self, text: &[u8]) -> Result<()> {
         let separators = &self.field.separators;
-        if memchr::memchr3(b'(', b'\'', b'"', text).is_some() || text[0] == b'[' {
+        if memchr::memchr3(b'(', b'\'', b'"', text).is_some() || text.starts_with(b"[") {
             return self.elements(text, separators);
         }
-        // `7:0.9 13:0.5` are ids with scores, but `spotify:track:7` is an id.
-        let has_score =
-            |pair: &[u8]| pair.contains(&b'.') && fast_float2::parse::<f64, _>(pair).is_ok();
-        let tokens = text.split(|byte| {
-            separators.contains(if byte.is_ascii_whitespace() { &b' ' } else { byte })
-        });
-        let tokens = tokens.map(<[u8]>::trim_ascii).filter(|token| !token.is_empty());
-        let paired = self.field.want == Want::Ranking
-            && memchr::memchr(b':', text).is_some()
-            && tokens
-                .clone()
-                .any(|token| token.rsplit(|&byte| byte == b':').next().is_some_and(has_score));
-        for token in tokens {
-            match paired.then(|| memchr::memrchr(b':', token)).flatten() {
-                Some(colon) => self.pair(&token[..colon], &token[colon + 1..])?,
-                None => self.token(token)?,
+        let mut places = std::mem::take(&mut self.places);
+        let blanks =
+            separators.contains(&b' ') && memchr::memchr3(b'\t', b'\n', b'\r', text).is_some();
+        let wanted: Cow<'_, [u8]> =
+            if blanks { [separators, &b"\t\n\r"[..]].concat().into() } else { separators.into() };
+        find_places(text, &wanted, &mut self.scratch, &mut places);
+        places.push(text.len() as u32);
+        let mut start = 0;
+        let tokens = places.iter().filter_map(move |&end| {
+            let mut token = std::mem::replace(&mut start, end as usize + 1)..end as usize;
+            while !token.is_empty() && text[token.start].is_ascii_whitespace() {
+                token.start += 1;
             }
+            while !token.is_empty() && text[token.end - 1].is_ascii_whitespace() {
+                token.end -= 1;
+            }
+            (!token.is_empty()).then_some(token)
+        });
+        // `7:0.9 13:0.5` are ids with scores, but `spotify:track:7` is an id.
+        let pair = |token: Range<usize>| {
+            memchr::memrchr(b':', &text[token.clone()]).map(|colon| text[token].split_at(colon))
+        };
+        let has_score = |(_, score): (_, &[u8])| {
+            score.contains(&b'.') && fast_float2::parse::<f64, _>(&score[1..]).is_ok()
+        };
+        let may_pair = self.field.want == Want::Ranking
+            && [b':', b'.'].iter().all(|&byte| memchr::memchr(byte, text).is_some());
+        if may_pair && tokens.clone().filter_map(pair).any(has_score) {
+            for token in tokens {
+                let (id, score) = pair(token)
+                    .ok_or_else(|| Error::value("some ids have a score and some have none"))?;
+                self.pair(id, &score[1..])?;
+            }
+        } else if self.takes_parts(text) {
+            self.parts(text, tokens, Self::token)?;
+        } else {
+            { tokens }.try_for_each(|token| self.token(&text[token]))?;
         }
+        self.places = places;
+        Ok(())
+    }
+
+    fn takes_parts(&self, text: &[u8]) -> bool {
+        self.field.want != Want::Numbers && (text.is_ascii() || std::str::from_utf8(text).is_ok())
+    }
+
+    /// The tuned path for `'a', 'b'` with no escapes; false if the text is anything else.
+    fn quoted_strings(&mut self, text: &[u8]) -> Result<bool> {
+        let Some(&quote @ (b'\'' | b'"')) = text.first().filter(|_| self.takes_parts(text)) else {
+            return Ok(false);
+        };
+        let mut places = std::mem::take(&mut self.places);
+        find_places(text, &[quote], &mut self.scratch, &mut places);
+        let is_gap = |two: &[u32]| {
+            matches!(&text[two[0] as usize + 1..two[1] as usize], b", " | b"," | b" " | b"\n ")
+        };
+        let is_plain = places.len().is_multiple_of(2)
+            && text.ends_with(&[quote])
+            && memchr::memchr(b'\\', text).is_none()
+            && places[1..].chunks_exact(2).all(is_gap);
+        if is_plain {
+            self.parts(
+                text,
+                places.chunks_exact(2).map(|two| two[0] as usize + 1..two[1] as usize),
+                Self::quoted,
+            )?;
+        }
+        self.places = places;
+        Ok(is_plain)
+    }
+
+    /// In quotes, `nan` and `...` are ids like any other.
+    fn quoted(&mut self, string: &[u8]) -> Result<()> {
+        if self.field.want == Want::Numbers || !(is_null(string) || string == b"...") {
+            return self.token(string);
+        }
+        self.ids().push(if string.is_empty() { Id::Pad } else { Id::Text(string) });
         Ok(())
     }
 
@@ -213,14 +278,7 @@ impl Builder<'_> {
                 self.record(inner)
             }
             _ => match unquoted(text)? {
-                Some(string)
-                    if self.field.want != Want::Numbers
-                        && (is_null(&string) || *string == *b"...") =>
-                {
-                    self.ids().push(if string.is_empty() { Id::Pad } else { Id::Text(&string) });
-                    Ok(())
-                }
-                Some(string) => self.token(&string),
+                Some(string) => self.quoted(&string),
                 None => self.token(text),
             },
         }

@@ -50,6 +50,7 @@ pub struct Layout {
     /// Their `keys` match ours if the two tables are to be joined.
     pub targets: Option<TargetFields>,
     pub joined: bool,
+    is_inline: bool,
 }
 
 impl Layout {
@@ -91,7 +92,44 @@ impl Layout {
         if let Some(fields) = fields.as_mut().filter(|_| is_long && inline) {
             fields.keys = keys.clone();
         }
-        Ok(Self { shape, keys, targets: fields, joined })
+        Ok(Self { shape, keys, targets: fields, joined, is_inline: inline })
+    }
+}
+
+impl Layout {
+    /// The column of each role but the keys, so that other rows of the same table are read alike.
+    pub fn roles(&self) -> Vec<(&'static str, Vec<String>)> {
+        let (mut predictions, mut item, mut rank, mut score) = (Vec::new(), None, None, None);
+        match &self.shape {
+            Shape::List { list, scores } => (predictions, score) = (vec![list], scores.as_ref()),
+            Shape::Wide(fields) => predictions = fields.iter().collect(),
+            Shape::Long { item: own, order, by_rank: true } => {
+                (item, rank) = (Some(own), Some(order))
+            }
+            Shape::Long { item: own, order, .. } => (item, score) = (Some(own), Some(order)),
+        }
+        let fields = self.targets.as_ref();
+        let marks_items = self.is_inline
+            && item.is_some()
+            && fields.is_some_and(|fields| fields.target.want == Want::Id);
+        let target = fields.map(|fields| &fields.target).filter(|_| !marks_items);
+        let (gain, exclude) =
+            fields.map_or((None, None), |fields| (fields.gain.as_ref(), fields.exclude.as_ref()));
+        let single = [
+            ("item", item),
+            ("rank", rank),
+            ("score", score),
+            ("target", target),
+            ("gain", gain),
+            ("exclude", exclude),
+        ];
+        let roles = single
+            .into_iter()
+            .map(|(role, field)| (role, Vec::from_iter(field)))
+            .chain([("predictions", predictions)]);
+        roles
+            .map(|(role, fields)| (role, fields.iter().map(|field| field.name.clone()).collect()))
+            .collect()
     }
 }
 

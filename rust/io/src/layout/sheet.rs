@@ -21,7 +21,7 @@ impl Named {
     }
 
     pub fn get(&self, role: Role) -> Option<&[String]> {
-        self.0.iter().find(|(own, _)| *own == role).map(|(_, names)| &names[..])
+        self.0.iter().rfind(|(own, _)| *own == role).map(|(_, names)| &names[..])
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -165,7 +165,7 @@ fn separators(sheet: &Sheet<'_>, predictions: Option<(&Sheet<'_>, &Shape)>) -> R
             && !ours.table.is_text()
             && !ours.sample(&first.name)?.is_nested();
         let ids = ours.table.peek(first)?.lists.ids;
-        separators.retain(|byte| !ids.text_bytes().contains(byte));
+        separators.retain(|byte| !ids.has_byte(*byte));
     }
     Ok(if printed { separators } else { Vec::new() })
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use ranktally_core::cases::{Cases, check_lengths};
-use ranktally_core::ids::{Bounds, Id, Ids, Index, Key, Lists};
+use ranktally_core::ids::{ABSENT, Bounds, Id, Ids, Index, Key, Lists};
 use ranktally_core::lists::rank_lists;
 use ranktally_core::{Error, Ranks, Result};
 
@@ -12,7 +12,7 @@ use crate::cells::Column;
 use crate::findings::{Findings, MIXED_DIRECTIONS, examples};
 use crate::layout::Shape;
 use crate::read::Order;
-use crate::truth::{UNMATCHED, append_columns, find_cases};
+use crate::truth::{append_columns, find_cases};
 
 /// Pairs rows with `cases` by their order, or with the targets that the rows carry.
 pub fn rank_in_order(work: &Work<'_>, cases: Option<&Cases<'_>>) -> Result<Outcome> {
@@ -92,9 +92,9 @@ pub fn rank_joined(work: &Work<'_>, cases: &Cases<'_>, index: &Index) -> Result<
         let mut columns = batch.columns.into_iter();
         let keys: Vec<_> = columns.by_ref().take(layout.keys.len()).map(|column| column.lists.ids).collect();
         let mut lists = rankings(work, &mut columns).map_err(|error| with_key(error, &keys))?;
-        let found = find_cases(index, &keys, batch.rows, request.rules.check_spelling)?;
-        let rows: Vec<_> = (0..batch.rows).filter(|&row| found[row] != UNMATCHED).collect();
-        let unmatched_key = found.iter().position(|&case| case == UNMATCHED).map(|row| Key { columns: &keys, row }.to_string());
+        let found = find_cases(index, &keys, 0..batch.rows, request.rules.check_spelling)?;
+        let rows: Vec<_> = (0..batch.rows).filter(|&row| found[row] != ABSENT).collect();
+        let unmatched_key = found.iter().position(|&case| case == ABSENT).map(|row| Key { columns: &keys, row }.to_string());
         if unmatched_key.is_some() {
             lists = lists.take(rows.iter().copied());
         }
@@ -133,7 +133,7 @@ pub fn rank_joined(work: &Work<'_>, cases: &Cases<'_>, index: &Index) -> Result<
     Ok(Outcome { ranks, ..Outcome::default() })
 }
 
-pub fn with_key(error: Error, keys: &[Ids<'_>]) -> Error {
+pub(super) fn with_key(error: Error, keys: &[Ids<'_>]) -> Error {
     match error.case().filter(|_| !keys.is_empty()) {
         Some(row) => error.within(format_args!("key {}", Key { columns: keys, row })),
         None => error,

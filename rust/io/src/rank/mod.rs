@@ -155,12 +155,7 @@ impl Work<'_> {
         else {
             return Ok(());
         };
-        match fields
-            .target
-            .separators
-            .iter()
-            .find(|&&byte| memchr::memchr(byte, items.text_bytes()).is_some())
-        {
+        match fields.target.separators.iter().find(|&&byte| items.has_byte(byte)) {
             Some(&byte) => bail!(
                 "some predicted ids hold {:?}, which also parts the targets in '{}'; write the targets as JSON or Parquet",
                 char::from(byte),

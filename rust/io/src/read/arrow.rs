@@ -35,7 +35,7 @@ pub fn decode(
 /// An error's case is its row.
 pub fn decode_column(array: &ArrayRef, field: &Field) -> Result<Column> {
     let nested = Nested::of(array);
-    if let Some(column) = plain_column(array, nested.as_ref(), field) {
+    if let Some(column) = plain_column(array, nested.as_ref(), field)? {
         return Ok(column);
     }
     let mut builder = Builder::new(field);
@@ -105,43 +105,86 @@ impl Nested {
     }
 }
 
-/// The tuned path: integers or floats with no nulls are copied as they are.
-fn plain_column(array: &ArrayRef, nested: Option<&Nested>, field: &Field) -> Option<Column> {
+/// The tuned path: numbers and lists of strings with no nulls are copied in bulk.
+fn plain_column(
+    array: &ArrayRef,
+    nested: Option<&Nested>,
+    field: &Field,
+) -> Result<Option<Column>> {
     let (mut values, mut bounds) = (array.clone(), Bounds::Even { rows: array.len(), width: 1 });
     if let Some(Nested { values: all, ranges }) = nested {
         let gapless = ranges.windows(2).all(|two| two[0].end == two[1].start);
-        let (first, last) =
-            ranges.first().zip(ranges.last()).filter(|_| gapless && field.is_list())?;
+        let Some((first, last)) =
+            ranges.first().zip(ranges.last()).filter(|_| gapless && field.is_list())
+        else {
+            return Ok(None);
+        };
         (values, bounds) = (all.slice(first.start, last.end - first.start), Bounds::default());
         ranges.iter().for_each(|range| bounds.push(range.end - first.start));
     }
     if array.null_count() > 0 || values.null_count() > 0 {
-        return None;
+        return Ok(None);
     }
+    if nested.is_none() || field.want != Want::Ranking {
+        return Ok(plain_numbers(&values, bounds, nested.is_some(), field));
+    }
+    fn each_string<T: ArrowNativeType>(
+        builder: &mut Builder<'_>,
+        offsets: &[T],
+        bytes: &[u8],
+    ) -> Result<()> {
+        let (first, last) = (offsets[0].as_usize(), offsets[offsets.len() - 1].as_usize());
+        let parts =
+            offsets.windows(2).map(|two| two[0].as_usize() - first..two[1].as_usize() - first);
+        builder.parts(&bytes[first..last], parts, Builder::string)
+    }
+    let mut builder = Builder::new(field);
+    if let Some(strings) = values.as_string_opt::<i32>() {
+        each_string(&mut builder, strings.value_offsets(), strings.value_data())?;
+    } else if let Some(strings) = values.as_string_opt::<i64>() {
+        each_string(&mut builder, strings.value_offsets(), strings.value_data())?;
+    } else if let Some(strings) = values.as_string_view_opt() {
+        strings.bytes_iter().try_for_each(|text| builder.string(text))?;
+    } else {
+        return Ok(plain_numbers(&values, bounds, true, field));
+    }
+    builder.declare_strings();
+    Ok(Some(Column {
+        lists: Lists { ids: builder.finish().lists.ids, bounds },
+        numbers: Vec::new(),
+    }))
+}
+
+fn plain_numbers(
+    values: &ArrayRef,
+    bounds: Bounds,
+    is_nested: bool,
+    field: &Field,
+) -> Option<Column> {
     fn all<T: ArrowPrimitiveType, U: From<T::Native>>(array: &ArrayRef) -> Option<Vec<U>> {
         Some(array.as_primitive_opt::<T>()?.values().iter().map(|&value| value.into()).collect())
     }
     let integers = || {
-        all::<Int64Type, i64>(&values)
-            .or_else(|| all::<Int32Type, _>(&values))
-            .or_else(|| all::<UInt32Type, _>(&values))
+        all::<Int64Type, i64>(values)
+            .or_else(|| all::<Int32Type, _>(values))
+            .or_else(|| all::<UInt32Type, _>(values))
     };
     if matches!(field.want, Want::Number | Want::Numbers) {
         let whole =
             || integers().filter(|all| all.iter().all(|value| value.unsigned_abs() <= 1 << 53));
-        let floats = all::<Float64Type, f64>(&values).or_else(|| all::<Float32Type, _>(&values));
+        let floats = all::<Float64Type, f64>(values).or_else(|| all::<Float32Type, _>(values));
         let numbers =
             floats.or_else(|| Some(whole()?.into_iter().map(|value| value as f64).collect()))?;
         return Some(Column { lists: Lists { ids: Ids::default(), bounds }, numbers });
     }
     let mut ids = integers()
         .map(Ids::signed)
-        .or_else(|| all::<UInt64Type, u64>(&values).map(Ids::unsigned))?;
+        .or_else(|| all::<UInt64Type, u64>(values).map(Ids::unsigned))?;
     if field.spelling == Spelling::Number {
         ids.types = Default::default();
     }
     let lists = Lists { ids, bounds };
-    let is_padded_set = field.want == Want::Set && nested.is_some();
+    let is_padded_set = field.want == Want::Set && is_nested;
     let lists =
         if is_padded_set { ranktally_core::cases::Targets::padded(lists).lists } else { lists };
     Some(Column { lists, numbers: Vec::new() })

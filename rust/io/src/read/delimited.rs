@@ -117,30 +117,15 @@ impl Dialect {
             return Err(crate::stream::damaged("it has NUL bytes").within(chunk.place(at)));
         }
         let has_quotes = self.framing() == Framing::Quoted && memchr(b'"', &chunk.bytes).is_some();
-        let width = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        let width = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
         let mut starts = Vec::new();
         let parsed = self.records(&chunk.bytes, |start, cells| {
-            let is_blank = |cell: &&[u8]| matches!(cell.trim_ascii(), b"" | b"\"\"");
-            // With one column, a quoted empty cell is a row; pandas writes a missing value so.
-            if cells.iter().all(is_blank) && !(names.len() == 1 && cells == [b"\"\""]) {
-                return Ok(());
-            }
+            // Most rows start with a digit and have the right width, and need no closer look.
+            let is_usual = cells.len() == width && cells[0].first().is_some_and(u8::is_ascii_digit);
             if has_quotes {
                 cells.iter().try_for_each(|cell| check_quotes(cell))?;
             }
-            if cells.len() < width || !cells[width..].iter().all(is_blank) {
-                return Err(wrong_width(cells.len(), width));
-            }
-            // Parts that were joined end to end repeat their header.
-            let is_name = |(cell, name): (&&[u8], &String)| {
-                cell.len() >= name.len()
-                    && *unquoted(cell.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(cell))
-                        == *name.as_bytes()
-            };
-            if self.has_header
-                && cells[0].first().is_none_or(|first| !first.is_ascii_digit())
-                && cells.iter().zip(names).all(is_name)
-            {
+            if !is_usual && !self.holds_data(cells, names, width)? {
                 return Ok(());
             }
             for (builder, &position) in builders.iter_mut().zip(positions) {
@@ -157,6 +142,23 @@ impl Dialect {
         });
         parsed.map_err(|error| error.locate(|offset| chunk.place(offset)))?;
         Ok(starts)
+    }
+
+    /// False for a blank row, and for the header again where parts were joined end to end.
+    fn holds_data(self, cells: &[&[u8]], names: &[String], width: usize) -> Result<bool> {
+        let is_blank = |cell: &&[u8]| matches!(cell.trim_ascii(), b"" | b"\"\"");
+        // With one column, a quoted empty cell is a row; pandas writes a missing value so.
+        if cells.iter().all(is_blank) {
+            return Ok(names.len() == 1 && cells == [b"\"\""]);
+        }
+        if cells.len() < width || !cells[width..].iter().all(is_blank) {
+            return Err(wrong_width(cells.len(), width));
+        }
+        let is_name = |(cell, name): (&&[u8], &String)| {
+            let cell = cell.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(cell);
+            cell.len() >= name.len() && *unquoted(cell) == *name.as_bytes()
+        };
+        Ok(!(self.has_header && cells.iter().zip(names).all(is_name)))
     }
 }
 

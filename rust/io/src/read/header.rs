@@ -56,7 +56,7 @@ pub fn find(start: &[u8], header: &Header) -> Result<Found> {
             // title or of one name.
             let is_spaced_table = || {
                 let is_as_wide = |row: &&[u8]| dialect.split(row).len() == names.len();
-                !text.iter().any(|byte| b",;|".contains(byte))
+                !text.iter().any(|byte| b"\t,;|".contains(byte))
                     && !is_recognised(&String::from_utf8_lossy(text))
                     && texts[number + 1..].iter().take(5).all(is_as_wide)
             };

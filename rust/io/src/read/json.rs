@@ -1,11 +1,11 @@
 //! The records of JSON Lines, and of a JSON array.
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
-use ranktally_core::ids::{Id, Types};
+use ranktally_core::ids::Id;
 use ranktally_core::{Error, Result, bail};
 
 use super::chunks::{Chunk, Framing};
-use crate::cells::{Builder, Want};
+use crate::cells::{Builder, Want, leading_integer};
 
 const MOST_NAMES: usize = 100_000;
 
@@ -33,19 +33,34 @@ fn invalid(error: JiterError) -> Error {
     })
 }
 
-/// A parser that can be moved past text that was read without it.
-struct Cursor<'a> {
-    bytes: &'a [u8],
-    parser: Jiter<'a>,
-}
+/// The part of a record that has not been read yet.
+struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {
-    fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, parser: Jiter::new(bytes).with_allow_inf_nan() }
+    #[inline(always)]
+    fn rest(&self) -> &'a [u8] {
+        self.0
     }
 
-    fn rest(&self) -> &'a [u8] {
-        &self.bytes[self.parser.current_index()..]
+    fn parser(&self) -> Jiter<'a> {
+        Jiter::new(self.0).with_allow_inf_nan()
+    }
+
+    /// Moves past what `parser` has read.
+    fn follow(&mut self, parser: &Jiter<'_>) {
+        self.0 = &self.0[parser.current_index()..];
+    }
+
+    #[inline(always)]
+    fn skip(&mut self) -> Result<()> {
+        if let Some((_, rest)) = integer(self.0) {
+            self.0 = rest;
+            return Ok(());
+        }
+        let mut parser = self.parser();
+        parser.next_skip().map_err(invalid)?;
+        self.follow(&parser);
+        Ok(())
     }
 }
 
@@ -59,8 +74,7 @@ impl Dialect {
                 Some((Self::Array, start.len() - rest.len()))
             }
             (b'{', rest) if rest.trim_ascii_start().starts_with(b"\"") => {
-                let is_whole =
-                    line.len() == text.len() || Cursor::new(line).parser.next_skip().is_ok();
+                let is_whole = line.len() == text.len() || Cursor(line).skip().is_ok();
                 Some((if is_whole { Self::Lines } else { Self::Indented }, 0))
             }
             _ => None,
@@ -88,7 +102,7 @@ impl Dialect {
             let line_end =
                 (self == Self::Lines).then(|| memchr::memchr(b'\n', &bytes[at..])).flatten();
             let record = &bytes[at..line_end.map_or(bytes.len(), |length| at + length)];
-            let mut cursor = Cursor::new(record);
+            let mut cursor = Cursor(record);
             let visited = if closed {
                 Err(Error::value("the file goes on after its array"))
             } else {
@@ -106,7 +120,8 @@ impl Dialect {
     /// The names in the first records, since a writer may leave out those whose value is null.
     pub fn names(self, chunk: &Chunk) -> Result<Vec<String>> {
         let (mut names, mut seen) = (Vec::new(), std::collections::HashSet::new());
-        self.records(chunk, |_, Cursor { parser, .. }| {
+        self.records(chunk, |_, cursor| {
+ let mut parser = cursor.parser();
             let mut name = parser.next_object().map_err(invalid)?.map(str::to_string);
             while let Some(own) = name {
                 names.extend(seen.insert(own.clone()).then_some(own));
@@ -116,6 +131,7 @@ impl Dialect {
                 parser.next_skip().map_err(invalid)?;
                 name = parser.next_key().map_err(invalid)?.map(str::to_string);
             }
+            cursor.follow(&parser);
             Ok(())
         })?;
         Ok(names)
@@ -125,72 +141,61 @@ impl Dialect {
     pub fn parse(
         self,
         chunk: &Chunk,
-        names: Vec<&str>,
+        names: &[&str],
         builders: &mut [Builder<'_>],
     ) -> Result<Vec<u32>> {
         let (mut starts, mut filled) = (Vec::new(), vec![usize::MAX; names.len()]);
-        let is_shared: Vec<_> = (0..names.len())
-            .map(|at| names.len() < 64 && names[at + 1..].contains(&names[at]))
-            .collect();
+        // What stood before each value in the last record, and the builders that want that value.
+        // Records nearly always repeat these bytes, which then need no parsing.
+        let mut usual: Vec<(Vec<u8>, Vec<usize>)> = Vec::new();
         self.records(chunk, |start, cursor| {
-            let (mut count, mut last) = (0, names.len().wrapping_sub(1));
-            // Names come in the same order in each record, so the search starts after the last hit.
-            let mut find = |name: &[u8]| {
-                let found = (last.wrapping_add(1)..names.len())
-                    .chain(0..names.len())
-                    .find(|&at| names[at].as_bytes() == name);
-                last = found.unwrap_or(last);
-                found.map(|at| {
-                    if names.len() < 64 && is_shared.contains(&true) {
-                        names.iter().position(|own| *own == names[at]).unwrap_or(at)
-                    } else {
-                        at
+            for number in 0.. {
+                match usual
+                    .get(number)
+                    .and_then(|(before, _)| cursor.rest().strip_prefix(&before[..]))
+                {
+                    Some(rest) => cursor.0 = rest,
+                    None if number > 0 && cursor.rest().starts_with(b"}") => {
+                        cursor.0 = &cursor.0[1..];
+                        break;
                     }
-                })
-            };
-            let mut next =
-                cursor.parser.next_object().map_err(invalid)?.map(|name| find(name.as_bytes()));
-            while let Some(wanted) = next {
-                let Some(mut at) = wanted else {
-                    cursor.parser.next_skip().map_err(invalid)?;
-                    next = cursor
-                        .parser
-                        .next_key()
-                        .map_err(invalid)?
-                        .map(|name| find(name.as_bytes()));
-                    continue;
-                };
-                let value = cursor.rest();
-                loop {
+                    None => {
+                        let (before, mut parser) = (cursor.rest(), cursor.parser());
+                        let name =
+                            if number == 0 { parser.next_object() } else { parser.next_key() }
+                                .map_err(invalid)?;
+                        let takers = name
+                            .map(|name| (0..names.len()).filter(|&at| names[at] == name).collect());
+                        cursor.follow(&parser);
+                        let Some(takers) = takers else { break };
+                        usual.resize_with(usual.len().max(number + 1), Default::default);
+                        usual[number] = (before[..parser.current_index()].to_vec(), takers);
+                    }
+                }
+                let value = cursor.rest().trim_ascii_start();
+                if usual[number].1.is_empty() {
+                    *cursor = Cursor(value);
+                    cursor.skip()?;
+                }
+                for &at in &usual[number].1 {
                     let builder = &mut builders[at];
                     if std::mem::replace(&mut filled[at], start) == start {
                         return Err(builder
                             .field
                             .blame(Error::value("the record has this name twice")));
                     }
+                    *cursor = Cursor(value);
                     cell(cursor, builder).map_err(|error| builder.field.blame(error))?;
-                    count += 1;
-                    // One value can serve two roles, such as a key and a label.
-                    match is_shared[at]
-                        .then(|| (at + 1..names.len()).find(|&other| names[other] == names[at]))
-                        .flatten()
-                    {
-                        Some(other) => (at, *cursor) = (other, Cursor::new(value)),
-                        None => break,
-                    }
                 }
-                next = cursor.parser.next_key().map_err(invalid)?.map(|name| find(name.as_bytes()));
             }
-            if count < names.len() {
-                for (builder, _) in builders.iter_mut().zip(&filled).filter(|(_, at)| **at != start)
-                {
-                    let absent = if builder.field.want == Want::Ranking {
+            for (builder, _) in builders.iter_mut().zip(&filled).filter(|(_, at)| **at != start) {
+                let absent = match builder.field.want {
+                    Want::Ranking => {
                         Err(Error::value("the record lacks it; write [] for no predictions"))
-                    } else {
-                        builder.empty_cell()
-                    };
-                    absent.map_err(|error| builder.field.blame(error))?;
-                }
+                    }
+                    _ => builder.empty_cell(),
+                };
+                absent.map_err(|error| builder.field.blame(error))?;
             }
             starts.push(start as u32);
             Ok(())
@@ -199,29 +204,55 @@ impl Dialect {
     }
 }
 
+/// Integers and lists of them are read directly, and anything else by the parser.
+#[inline(always)]
 fn cell(cursor: &mut Cursor<'_>, builder: &mut Builder<'_>) -> Result<()> {
-    let peek = cursor.parser.peek().map_err(invalid)?;
+    let rest = cursor.rest();
+    if let Some((value, after)) = integer(rest)
+        && builder.integer_cell(value)
+    {
+        cursor.0 = after;
+    } else if let [b'[', b'0'..=b'9', ..] = rest
+        && builder.field.is_list()
+        && let Some(end) = memchr::memchr(b']', rest)
+        && builder.integers(&rest[1..end])
+    {
+        builder.end_list();
+        cursor.0 = &rest[end + 1..];
+    } else {
+        let mut parser = cursor.parser();
+        any_cell(&mut parser, builder)?;
+        cursor.follow(&parser);
+        return Ok(());
+    }
+    builder.ids().types.int = true;
+    Ok(())
+}
+
+#[inline(always)]
+fn integer(text: &[u8]) -> Option<(i64, &[u8])> {
+    let (value, length) = leading_integer(text)?;
+    matches!(text.get(length), Some(b',' | b'}')).then(|| (value, &text[length..]))
+}
+
+fn any_cell(parser: &mut Jiter<'_>, builder: &mut Builder<'_>) -> Result<()> {
+    let peek = parser.peek().map_err(invalid)?;
     match peek {
         Peek::Null => {
-            return cursor.parser.known_null().map_err(invalid).and_then(|()| builder.empty_cell());
+            return parser.known_null().map_err(invalid).and_then(|()| builder.empty_cell());
         }
         Peek::String => {
-            return builder.string_cell(cursor.parser.known_str().map_err(invalid)?.as_bytes());
+            return builder.string_cell(parser.known_str().map_err(invalid)?.as_bytes());
         }
         Peek::NaN => {
-            return cursor
-                .parser
-                .known_skip(peek)
-                .map_err(invalid)
-                .and_then(|()| builder.empty_cell());
+            return parser.known_skip(peek).map_err(invalid).and_then(|()| builder.empty_cell());
         }
         Peek::Array | Peek::Object if builder.field.want == Want::Text => {
-            cursor.parser.known_skip(peek).map_err(invalid)?;
+            parser.known_skip(peek).map_err(invalid)?;
             builder.string(b"[")?;
         }
-        Peek::Array if builder.field.is_list() => list(cursor, builder)?,
+        Peek::Array if builder.field.is_list() => list(parser, builder)?,
         Peek::Object if matches!(builder.field.want, Want::Ranking | Want::Set) => {
-            let parser = &mut cursor.parser;
             let mut id = parser.known_object().map_err(invalid)?;
             while let Some(name) = id {
                 // JSON has only strings for names, whatever the ids were.
@@ -231,7 +262,7 @@ fn cell(cursor: &mut Cursor<'_>, builder: &mut Builder<'_>) -> Result<()> {
             }
         }
         _ => {
-            scalar(&mut cursor.parser, peek, builder)?;
+            scalar(parser, peek, builder)?;
             builder.end_value();
             return Ok(());
         }
@@ -240,17 +271,7 @@ fn cell(cursor: &mut Cursor<'_>, builder: &mut Builder<'_>) -> Result<()> {
     Ok(())
 }
 
-fn list(cursor: &mut Cursor<'_>, builder: &mut Builder<'_>) -> Result<()> {
-    let rest = cursor.rest();
-    if rest.get(1).is_some_and(u8::is_ascii_digit)
-        && let Some(end) = memchr::memchr(b']', rest)
-        && builder.integers(&rest[1..end])
-    {
-        builder.ids().types.add(Types::INT);
-        *cursor = Cursor::new(&rest[end + 1..]);
-        return Ok(());
-    }
-    let parser = &mut cursor.parser;
+fn list(parser: &mut Jiter<'_>, builder: &mut Builder<'_>) -> Result<()> {
     let mut element = parser.known_array().map_err(invalid)?;
     while let Some(peek) = element {
         match peek {
@@ -283,10 +304,10 @@ fn record(parser: &mut Jiter<'_>, builder: &mut Builder<'_>) -> Result<()> {
         name = parser.next_key().map_err(invalid)?.map(str::to_string);
     }
     let (id, score) = builder.pair_order(&names)?;
-    let mut value = Cursor::new(values[id]).parser;
+    let mut value = Cursor(values[id]).parser();
     value.peek().map_err(invalid).and_then(|peek| scalar(&mut value, peek, builder))?;
     if let Some(score) = score {
-        builder.attach(number(&mut Cursor::new(values[score]).parser)?);
+        builder.attach(number(&mut Cursor(values[score]).parser())?);
     }
     Ok(())
 }

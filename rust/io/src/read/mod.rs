@@ -7,6 +7,7 @@ mod header;
 mod json;
 mod memory;
 mod parquet;
+mod parquet_lists;
 mod text;
 mod turns;
 
@@ -102,7 +103,7 @@ trait Part: Send + Sync {
     }
 }
 
-fn position_of(names: &[String], field: &Field) -> Result<usize> {
+pub fn position_of(names: &[String], field: &Field) -> Result<usize> {
     let exact: Vec<_> = (0..names.len()).filter(|&at| names[at] == field.name).collect();
     let alike = || {
         (0..names.len()).filter(|&at| normalised(&names[at]) == normalised(&field.name)).collect()

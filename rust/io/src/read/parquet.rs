@@ -9,8 +9,9 @@ use parquet::arrow::arrow_reader::{
 };
 use ranktally_core::{Error, Result};
 
+use super::parquet_lists::ListReader;
 use super::{Batch, Emit, Extent, Job, Jobs, Part, arrow, position_of};
-use crate::cells::Field;
+use crate::cells::{Field, Want};
 use crate::stream::damaged;
 
 /// About this many values make a batch that stays in the second-level cache.
@@ -44,44 +45,70 @@ impl File {
         fields: &[Field],
         emit: Emit<'_>,
     ) -> Result<()> {
-        let wanted = fields
+        let mut wanted = fields
             .iter()
             .map(|field| position_of(&self.names, field))
             .collect::<Result<Vec<_>>>()?;
-        let mut roots = wanted.clone();
-        roots.sort_unstable();
-        roots.dedup();
-        let positions: Vec<_> =
-            wanted.iter().map(|at| roots.partition_point(|root| root < at)).collect();
-        let mask = ProjectionMask::roots(self.metadata.parquet_schema(), roots);
-        let leaves = self.metadata.metadata().row_group(group).columns().iter().enumerate();
-        let values: usize = leaves
-            .filter(|(leaf, _)| mask.leaf_included(*leaf))
-            .map(|(_, chunk)| chunk.num_values().max(0) as usize)
+        let (schema, chunks) =
+            (self.metadata.parquet_schema(), self.metadata.metadata().row_group(group).columns());
+        let leaves = |root: usize| {
+            chunks
+                .iter()
+                .enumerate()
+                .filter(move |(leaf, _)| schema.get_column_root_idx(*leaf) == root)
+                .map(|(_, chunk)| chunk)
+        };
+        let values: usize = wanted
+            .iter()
+            .flat_map(|&root| leaves(root))
+            .map(|chunk| chunk.num_values().max(0) as usize)
             .sum();
-        let batch_rows = (BATCH_VALUES.saturating_mul(self.rows_in(group)) / values.max(1))
-            .clamp(1, rows.max(1));
+        let batch_rows =
+            (BATCH_VALUES.saturating_mul(self.rows_in(group)) / values.max(1)).max(16).min(rows);
         let at = |row: usize| {
             move |error: &dyn std::fmt::Display| {
                 damaged(error).within(format!("from row {}", first + row))
             }
         };
-        // Clones of a file share its position, so each job opens its own.
+
+        let (mut fields_left, mut lists) = (fields.to_vec(), None);
+        if let Some(place) = fields.iter().position(|field| field.want == Want::Ranking)
+            && let Some(chunk) = leaves(wanted[place]).next()
+        {
+            let kind = self.metadata.schema().field(wanted[place]).data_type();
+            lists = ListReader::new(&self.path, chunk, self.rows_in(group), kind, &fields[place])?
+                .map(|reader| (place, reader));
+            lists.iter().for_each(|_| _ = (fields_left.remove(place), wanted.remove(place)));
+        }
+        let mut roots = wanted.clone();
+        roots.sort_unstable();
+        roots.dedup();
+        let positions: Vec<_> =
+            wanted.iter().map(|at| roots.partition_point(|root| root < at)).collect();
+        // Clones of a file share its position, so each reader opens its own.
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
             std::fs::File::open(&self.path)?,
             self.metadata.clone(),
         )
         .with_row_groups(vec![group])
-        .with_projection(mask)
+        .with_projection(ProjectionMask::roots(schema, roots))
         .with_batch_size(batch_rows);
         let (mut batches, mut done) = (reader.build().map_err(|error| at(0)(&error))?, 0);
         while done < rows {
-            let batch = batches
+            let arrays = batches
                 .next()
                 .ok_or_else(|| at(done)(&"rows are missing"))?
                 .map_err(|error| at(done)(&error))?;
-            emit(arrow::decode(&batch, fields, &positions, first + done)?)?;
-            done += batch.num_rows();
+            let mut batch = arrow::decode(&arrays, &fields_left, &positions, first + done)?;
+            if let Some((place, reader)) = &mut lists {
+                let column = reader.read(batch.rows).map_err(|error| at(done)(&error))?;
+                if column.lists.len() < batch.rows {
+                    return Err(at(done)(&"rows are missing"));
+                }
+                batch.columns.insert(*place, column);
+            }
+            done += batch.rows;
+            emit(batch)?;
         }
         if rows == self.rows_in(group) && (done > rows || batches.next().is_some()) {
             return Err(at(rows)(&"there are more rows than the footer says"));

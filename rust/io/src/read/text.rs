@@ -77,7 +77,7 @@ impl File {
             }
             Syntax::Json(dialect) => dialect.parse(
                 &chunk,
-                positions.iter().map(|&at| self.names[at].as_str()).collect(),
+                &positions.iter().map(|&at| self.names[at].as_str()).collect::<Vec<_>>(),
                 &mut builders,
             )?,
         };
