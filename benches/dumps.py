@@ -124,11 +124,18 @@ def workloads(folder: Path) -> Iterator[tuple[str, Callable[[], Workload]]]:
             folder / f"long-{order}-{shuffle}.{kind}",
         )
         targets = truth(part, f"long-targets.{kind}")
-        own = f"SELECT session_id, {order} AS own FROM '{path}' JOIN '{targets}' USING (session_id) WHERE item = target"
+        own = (
+            f"SELECT session_id, {order} AS own FROM '{path}' JOIN '{targets}' "
+            "USING (session_id) WHERE item = target"
+        )
         if order == "score":
-            own = f"SELECT count(*) AS own FROM '{path}' JOIN ({own}) USING (session_id) WHERE score >= own GROUP BY session_id"
-        lost = f"SELECT count(*) / (SELECT count(*) FROM '{targets}'), sum(1 / own) / (SELECT count(*) FROM '{targets}')"
-        return Workload(path, f"{lost} FROM ({own})", targets)
+            own = (
+                f"SELECT count(*) AS own FROM '{path}' JOIN ({own}) USING (session_id) "
+                "WHERE score >= own GROUP BY session_id"
+            )
+        total = f"(SELECT count(*) FROM '{targets}')"
+        query = f"SELECT count(*) / {total}, sum(1 / own) / {total} FROM ({own})"
+        return Workload(path, query, targets)
 
     named = part.with_columns(session_id="session-" + pl.col("session_id").cast(pl.String))
     for kind in ("parquet", "csv"):
@@ -175,9 +182,8 @@ def memory(folder: Path) -> None:
         ("long-score-False.parquet", "long-targets.parquet", CASES // 5),
     ):
         peak = peak_memory([*score, folder / name, "--targets", folder / targets])[2]
-        print(
-            f"| memory, {name} | {peak:.0f} MiB: {(peak - idle) * 2**20 / count:.0f} bytes per case | |"
-        )
+        each = (peak - idle) * 2**20 / count
+        print(f"| memory, {name} | {peak:.0f} MiB: {each:.0f} bytes per case | |")
 
 
 def main(folder: Path, wanted: list[str]) -> None:

@@ -1,6 +1,6 @@
 """Every feature on a tiny, a usual and a tenfold input, beside a few lines of NumPy or polars.
 
-Name workloads to run only those: `shapes.py lists`. RANKTALLY_SIMD=avx2 and OMP_NUM_THREADS=1 apply.
+Name workloads to run only those: `shapes.py lists`.
 """
 
 import sys
@@ -28,11 +28,17 @@ def scored(cases: int, items: int = ITEMS, dtype: Any = "f4") -> tuple[Array, Ar
     targets = RANDOM.integers(0, items, cases)
     scores[np.arange(cases), targets] = 1 - RANDOM.random(cases) * min(40 / items, 1)
     kind = np.dtype(dtype)
-    return (scores * min(np.iinfo(kind).max, 2**30) if kind.kind in "iu" else scores).astype(kind), targets
+    return (scores * min(np.iinfo(kind).max, 2**30) if kind.kind in "iu" else scores).astype(
+        kind
+    ), targets
 
 
 def by_row(scores: Array, targets: Array) -> float:
-    return float(np.mean([np.count_nonzero(row > row[at]) < 20 for row, at in zip(scores, targets, strict=True)]))
+    return float(
+        np.mean(
+            [np.count_nonzero(row > row[at]) < 20 for row, at in zip(scores, targets, strict=True)]
+        )
+    )
 
 
 def at_once(scores: Array, targets: Array) -> float:
@@ -40,14 +46,16 @@ def at_once(scores: Array, targets: Array) -> float:
     return float(np.mean((scores > own[:, None]).sum(axis=1, dtype=np.int32) < 20))
 
 
-def matrix(cases: int, dtype: Any = "f4", items: int = ITEMS, change: Callable[[Array], Array] = np.asarray) -> Race:
+def matrix(
+    cases: int, dtype: Any = "f4", items: int = ITEMS, change: Callable[[Array], Array] = np.asarray
+) -> Race:
     scores, targets = scored(cases, items, dtype)
     scores = change(scores)
-    peer = at_once if items < 2000 or scores.flags.f_contiguous and cases > 1 else by_row
+    peer = at_once if items < 2000 or (scores.flags.f_contiguous and cases > 1) else by_row
     return partial(rt.rank_scores, scores, targets), "NumPy", partial(peer, scores, targets)
 
 
-def many_targets(cases: int, count: int) -> Race:
+def many_targets(cases: int, count: int, in_full: bool = False) -> Race:
     scores = scored(cases)[0]
     targets = (RANDOM.integers(0, ITEMS, (cases, 1)) + np.arange(count) * 97) % ITEMS
 
@@ -55,7 +63,13 @@ def many_targets(cases: int, count: int) -> Race:
         own = np.take_along_axis(scores, targets, axis=1)
         return float(np.mean(own >= np.partition(scores, -20, axis=1)[:, [-20]]))
 
-    return partial(rt.rank_scores, scores, targets), "NumPy, top 20 only", peer
+    def full_ranks() -> float:
+        pairs = zip(scores, targets, strict=True)
+        below = [np.sort(row).searchsorted(row[own], "right") for row, own in pairs]
+        return float(np.mean(ITEMS - np.array(below) < 20))
+
+    ours = partial(rt.rank_scores, scores, targets)
+    return (ours, "NumPy, sorting", full_ranks) if in_full else (ours, "NumPy, top 20 only", peer)
 
 
 def history(cases: int, length: int, as_lists: bool = False) -> Race:
@@ -79,7 +93,14 @@ def ignoring(cases: int) -> Race:
     def peer() -> float:
         kept = np.ones(ITEMS, bool)
         kept[ignore] = False
-        return float(np.mean([np.count_nonzero((row > row[at]) & kept) < 20 for row, at in zip(scores, targets, strict=True)]))
+        return float(
+            np.mean(
+                [
+                    np.count_nonzero((row > row[at]) & kept) < 20
+                    for row, at in zip(scores, targets, strict=True)
+                ]
+            )
+        )
 
     return partial(rt.rank_scores, scores, targets, ignore=ignore), "NumPy", peer
 
@@ -96,18 +117,18 @@ def named_columns(cases: int) -> Race:
     return partial(rt.rank_scores, scores, targets, item_ids=names), "NumPy", peer
 
 
-def id_matrix(cases: int, dtype: Any, width: int = 20) -> Race:
-    lists, targets = (ids.astype(dtype) for ids in top_lists(cases, width, seed=1))
-    ours = partial(rt.rank_lists, lists, targets)
-    if width > 20:
-        return ours, "NumPy, top 20 only", lambda: numpy_lists(lists[:, :20], targets)[0]
-    return ours, "NumPy", lambda: numpy_lists(lists, targets)[0]
+def id_matrix(cases: int, dtype: Any) -> Race:
+    lists, targets = (ids.astype(dtype) for ids in top_lists(cases, seed=1))
+    return partial(rt.rank_lists, lists, targets), "NumPy", lambda: numpy_lists(lists, targets)[0]
 
 
 def python_lists(cases: int, name: Callable[[int], Any], recipe: bool = False) -> Race:
     ids, truths = top_lists(cases, seed=1)
     names = [name(item) for item in range(ids.max() + truths.max() + 1)]
-    lists, targets = [[names[item] for item in row] for row in ids.tolist()], [names[t] for t in truths]
+    lists, targets = (
+        [[names[item] for item in row] for row in ids.tolist()],
+        [names[t] for t in truths],
+    )
     ours = partial(rt.recipes.kstt if recipe else rt.rank_lists, lists, targets)
     return ours, "plain loop", lambda: plain_loop(lists, targets)[0]
 
@@ -115,15 +136,23 @@ def python_lists(cases: int, name: Callable[[int], Any], recipe: bool = False) -
 def array_rows(cases: int) -> Race:
     lists, targets = top_lists(cases, seed=1)
     rows = list(lists)
-    return partial(rt.rank_lists, rows, targets), "NumPy", lambda: numpy_lists(np.array(rows), targets)[0]
+    return (
+        partial(rt.rank_lists, rows, targets),
+        "NumPy",
+        lambda: numpy_lists(np.array(rows), targets)[0],
+    )
 
 
 def lists_with_sets(cases: int, excluding: bool) -> Race:
     ids, truths = top_lists(cases, 30, seed=1)
     lists, others = ids.tolist(), ids[:, 1::7].tolist()
+
+    def recall(row: list[int], own: list[int]) -> float:
+        return len(set(own).intersection(row[:20])) / len(own)
+
     if not excluding:
-        recalls = lambda: [len(set(own).intersection(row[:20])) / len(own) for row, own in zip(lists, others, strict=True)]  # noqa: E731
-        return partial(rt.rank_lists, lists, others), "plain loop", lambda: np.mean(recalls())
+        ours = partial(rt.rank_lists, lists, others)
+        return ours, "plain loop", lambda: np.mean([*map(recall, lists, others)])
 
     def hit(row: list[int], target: int, history: list[int]) -> bool:
         gone = set(history)
@@ -135,22 +164,37 @@ def lists_with_sets(cases: int, excluding: bool) -> Race:
 
 def table(cases: int, kind: str) -> Race:
     lists, targets = top_lists(cases, seed=1)
-    frame = pl.DataFrame({"predictions": lists, "target": targets}).cast({"predictions": pl.List(pl.Int64)})
+    frame = pl.DataFrame({"predictions": lists, "target": targets}).cast(
+        {"predictions": pl.List(pl.Int64)}
+    )
     if kind == "str":
         name = "item-" + pl.element().cast(pl.String)
-        frame = frame.select(pl.col("predictions").list.eval(name), target="item-" + pl.col("target").cast(pl.String))
+        frame = frame.select(
+            pl.col("predictions").list.eval(name), target="item-" + pl.col("target").cast(pl.String)
+        )
     arrow = frame.to_arrow()
     query = "SELECT count(list_position(predictions, target)) / count(*) FROM given"
-    return partial(rt.rank_table, frame), "DuckDB", lambda: duckdb.from_arrow(arrow).query("given", query).fetchall()[0][0]
+    return (
+        partial(rt.rank_table, frame),
+        "DuckDB",
+        lambda: duckdb.from_arrow(arrow).query("given", query).fetchall()[0][0],
+    )
 
 
 def dicts(cases: int) -> Race:
     lists, targets = top_lists(cases, 50, seed=1)
-    run = {f"q{case}": {f"d{item}": -1.0 * at for at, item in enumerate(row)} for case, row in enumerate(lists.tolist())}
+    run = {
+        f"q{case}": {f"d{item}": -1.0 * at for at, item in enumerate(row)}
+        for case, row in enumerate(lists.tolist())
+    }
     judged = {f"q{case}": {f"d{item}": 1} for case, item in enumerate(targets.tolist())}
 
     def hit(key: str) -> bool:
-        return not judged[key].keys().isdisjoint(sorted(run[key], key=run[key].__getitem__, reverse=True)[:20])
+        return (
+            not judged[key]
+            .keys()
+            .isdisjoint(sorted(run[key], key=run[key].__getitem__, reverse=True)[:20])
+        )
 
     return partial(rt.rank_table, run, judged), "plain loop", lambda: np.mean([*map(hit, judged)])
 
@@ -161,11 +205,16 @@ def workloads() -> Iterator[tuple[str, Callable[[int], Race], tuple[int, ...]]]:
         yield f"scores, {dtype}", partial(matrix, dtype=dtype), rows
     yield "scores, by column", partial(matrix, change=np.asfortranarray), rows
     yield "scores, other byte order", partial(matrix, dtype=">f4"), rows
-    yield "scores, every other column", partial(matrix, change=lambda s: np.repeat(s, 2, axis=1)[:, ::2]), rows
+    yield (
+        "scores, every other column",
+        partial(matrix, change=lambda s: np.repeat(s, 2, axis=1)[:, ::2]),
+        rows,
+    )
     yield "scores, heavy ties", partial(matrix, change=lambda s: np.floor(s * 4)), rows
     yield "scores, 10 columns", partial(matrix, items=10), cases
     yield "scores, one row (columns)", lambda items: matrix(1, items=items), (100, 10**7, 10**8)
     yield "scores, 5 targets", partial(many_targets, count=5), rows
+    yield "scores, 300 targets", partial(many_targets, count=300, in_full=True), rows
     yield "scores, 300 targets", partial(many_targets, count=300), rows
     yield "scores, history of 50 (lists)", partial(history, length=50, as_lists=True), rows
     yield "scores, history of 2,000", partial(history, length=2000), rows
@@ -189,7 +238,11 @@ def cell(race: Race) -> str:
 
     def ours() -> float:
         ranks = rank()
-        return ranks.metrics("recall@20", ties="optimistic")["recall@20"] if isinstance(ranks, rt.Ranks) else ranks[0]
+        return (
+            ranks.metrics("recall@20", ties="optimistic")["recall@20"]
+            if isinstance(ranks, rt.Ranks)
+            else ranks[0]
+        )
 
     if abs(ours() - peer()) > 1e-9:
         sys.exit(f"the answers differ: {ours()} against {peer()}")

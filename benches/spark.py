@@ -30,23 +30,30 @@ def driver_memory(spark: Any) -> str:
     spark._jvm.System.gc()
     runtime = spark._jvm.Runtime.getRuntime()
     heap = (runtime.totalMemory() - runtime.freeMemory()) / 2**20
-    return f"Python peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB, JVM heap {heap:.0f} MiB"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return f"Python peak {peak:.0f} MiB, JVM heap {heap:.0f} MiB"
 
 
 def main(path: Path) -> None:
     os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     settings: dict[str, Any] = {"spark.ui.enabled": False, "spark.ui.showConsoleProgress": False}
-    spark = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    spark = (
+        SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    )
     frame = spark.read.parquet(str(path))
     ours, theirs = evaluate(frame, metrics=METRICS), ranking_metrics(spark, frame)
     if any(abs(own - other) > 1e-9 for own, other in zip(ours.values(), theirs, strict=True)):
         sys.exit(f"the answers differ: {ours} against {theirs}")
-    contenders = {"ranktally": lambda: evaluate(frame, metrics=METRICS), "RankingMetrics": lambda: ranking_metrics(spark, frame)}
+    contenders = {
+        "ranktally": lambda: evaluate(frame, metrics=METRICS),
+        "RankingMetrics": lambda: ranking_metrics(spark, frame),
+    }
     report("Spark, six metrics, 5M x 20", best_times(contenders, 2, 20))
     for copies in (1, 10):
         start = time.perf_counter()
         count = evaluate(spark.read.parquet(*[str(path)] * copies), metrics=METRICS).cases
-        print(f"| Spark, {count:,} cases | {duration(time.perf_counter() - start)} | driver: {driver_memory(spark)} |")
+        taken = duration(time.perf_counter() - start)
+        print(f"| Spark, {count:,} cases | {taken} | driver: {driver_memory(spark)} |")
     start = time.perf_counter()
     evaluate(frame.drop("target"), frame.drop("predictions"), METRICS)
     print(f"| Spark, joined, 5M x 20 | {duration(time.perf_counter() - start)} | |")

@@ -38,7 +38,9 @@ def resampling_error(p):
 
 
 @pytest.mark.parametrize("metric", ["hit@20", "mrr@20", "ndcg"])
-@pytest.mark.parametrize(("sessions", "shift"), [(3, -1), (150, -0.15), (150, -1), (15_000, -0.02)])
+@pytest.mark.parametrize(
+    ("sessions", "shift"), [(3, -1), (150, -0.15), (150, -1), (15_000, -0.02), (250_000, 0)]
+)
 def test_t_agrees_with_scipy(metric, sessions, shift):
     runs, _ = clustered_runs(1, sessions, (0, shift))
     record, (ours, theirs) = one_test(runs, metric, alpha=0.01), values(runs, metric)

@@ -33,7 +33,9 @@ def work(worker, store):
         return ranks.metrics().to_dict(), ranks.keys
 
     def sampled(shuffle):
-        batches = DataLoader(range(101), 16, sampler=DistributedSampler(range(101), shuffle=shuffle))
+        batches = DataLoader(
+            range(101), 16, sampler=DistributedSampler(range(101), shuffle=shuffle)
+        )
         return rt.Ranks.concat(ranked(batch.numpy()) for batch in batches)
 
     torch.distributed.init_process_group("gloo", f"file://{store}", rank=worker, world_size=2)
@@ -47,8 +49,13 @@ def work(worker, store):
 def test_gather(tmp_path):
     loopback = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     commands = [[sys.executable, __file__, str(worker), tmp_path / "store"] for worker in range(2)]
-    workers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=loopback) for command in commands]
-    first, second = (json.loads(worker.communicate(timeout=120)[0].splitlines()[-1]) for worker in workers)
+    workers = [
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=loopback)
+        for command in commands
+    ]
+    first, second = (
+        json.loads(worker.communicate(timeout=120)[0].splitlines()[-1]) for worker in workers
+    )
     assert first == second
     in_order, shuffled, one_idle, unshared, unkeyed = first
     expected = rt.rank_scores(SCORES, TARGETS).metrics().to_dict()

@@ -164,6 +164,8 @@ def test_leading_zeros_are_never_a_silent_miss(rank, predictions):
         ('preds,target\n"{5, 7}",7\n', None, "no order"),
         ("preds,target\n5,7,9,7\n", None, "4 cells but the table has 2"),
         ('name,preds,target\n5" a,1,1\n6" b,2,2\n', None, "line 2: .*stray"),
+        ("preds,target\n5 7,7\n5 7,seven\n", None, "a target is 'seven'"),
+        ("rec_1,rec_2,target\n#REF!,7,7\n", None, "line 2: .*spreadsheet"),
         ("preds,target\n5 7,2.14537E+11\n", None, "lost digits"),
         ('preds,target\n1234 7,"1,234"\n', None, "thousands"),
         ("preds,target\nitem_7 item_5,7\n", None, "never match"),

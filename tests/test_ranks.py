@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def test_slices_join_up_again(ranks):
         "y": [("a", 0), ("7", 0)],
     }
     assert rt.Ranks.concat(slices.values()).metrics().to_dict() == ranks.metrics().to_dict()
-    assert list(ranks.by(np.array([np.nan, 1.5, np.nan, 1.5]))) == [None, 1.5]
+    assert list(ranks.by(np.array([np.nan, 1.5, np.nan, 1.5]))) == [1.5, None]
     with pytest.raises(ValueError, match="different kinds of keys"):
         rt.Ranks.concat([ranks, rt.rank_lists([[1]], [1])])
 
@@ -73,3 +74,13 @@ def test_from_counts():
         rt.Ranks.from_counts([0, 1], [1])
     with pytest.raises(TypeError, match="one integer per case"):
         rt.Ranks.from_counts([0.5])
+
+
+def test_pickles_from_the_first_release():
+    """Checkpoints hold these, so they must open in every later release."""
+    ranks, evaluator, result = pickle.loads(
+        (Path(__file__).parent / "data" / "objects_v1.pickle").read_bytes()
+    )
+    assert (ranks.keys, result, result.cases) == (["a", "b"], {"mrr@2": 0.375}, 2)
+    evaluator.update(ranks)
+    assert (evaluator.compute(), evaluator.compute().cases) == (result, 4)

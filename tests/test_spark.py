@@ -18,7 +18,9 @@ RANDOM = np.random.default_rng(0)
 LISTS = RANDOM.permuted(np.tile(np.arange(9), (CASES, 1)), axis=1)[:, :5]
 KEYS = pd.DataFrame({"session_id": np.arange(CASES) // 3, "position": np.arange(CASES) % 3})
 TARGETS = KEYS.assign(target=RANDOM.integers(0, 9, CASES), repeat=RANDOM.random(CASES) < 0.3)
-LONG = KEYS.loc[KEYS.index.repeat(5)].assign(item=LISTS.ravel(), score=RANDOM.integers(0, 3, 5 * CASES) / 2)
+LONG = KEYS.loc[KEYS.index.repeat(5)].assign(
+    item=LISTS.ravel(), score=RANDOM.integers(0, 3, 5 * CASES) / 2
+)
 LAYOUTS = {
     "list": KEYS.assign(predictions=LISTS.tolist()),
     "wide": KEYS.assign(**{f"rec.{at}": LISTS[:, at] for at in range(5)}),
@@ -30,10 +32,18 @@ LAYOUTS = {
 def spark():
     from pyspark.sql import SparkSession
 
-    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost")
-    settings = {"spark.ui.enabled": False, "spark.sql.shuffle.partitions": 4, "spark.sql.adaptive.enabled": False}
+    os.environ.update(
+        PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1", SPARK_LOCAL_HOSTNAME="localhost"
+    )
+    settings = {
+        "spark.ui.enabled": False,
+        "spark.sql.shuffle.partitions": 4,
+        "spark.sql.adaptive.enabled": False,
+    }
     settings |= {"spark.sql.execution.arrow.maxRecordsPerBatch": 500, "spark.executor.memory": "1g"}
-    session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    session = (
+        SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
+    )
     yield session
     session.stop()
 
@@ -43,7 +53,9 @@ def evaluate(spark):
     from ranktally.spark import evaluate
 
     def run(predictions, targets=None, **options):
-        frames = [spark.createDataFrame(frame) for frame in (predictions, targets) if frame is not None]
+        frames = [
+            spark.createDataFrame(frame) for frame in (predictions, targets) if frame is not None
+        ]
         return evaluate(*frames, metrics=METRICS, **options)
 
     return run
@@ -54,15 +66,23 @@ def evaluate(spark):
 def test_the_same_bits_as_one_process(evaluate, layout, joined):
     given = (LAYOUTS[layout], TARGETS) if joined else (LAYOUTS[layout].merge(TARGETS),)
     ties = "first" if joined else "expected"
-    assert evaluate(*given, ties=ties).to_dict() == rt.rank_table(*given).metrics(METRICS, ties=ties).to_dict()
+    assert (
+        evaluate(*given, ties=ties).to_dict()
+        == rt.rank_table(*given).metrics(METRICS, ties=ties).to_dict()
+    )
 
 
 def test_slices_and_notes(evaluate):
     predictions, targets = LAYOUTS["list"][5:], TARGETS[:-7].astype({"session_id": str})
     ranks = rt.rank_table(predictions, targets, on_missing="miss")
-    assert evaluate(predictions, targets, on_missing="miss").to_dict() == ranks.metrics(METRICS).to_dict()
+    assert (
+        evaluate(predictions, targets, on_missing="miss").to_dict()
+        == ranks.metrics(METRICS).to_dict()
+    )
     sliced = evaluate(predictions, targets, on_missing="miss", by="repeat")
-    expected = {label: part.metrics(METRICS).to_dict() for label, part in ranks.by(targets.repeat).items()}
+    expected = {
+        label: part.metrics(METRICS).to_dict() for label, part in ranks.by(targets.repeat).items()
+    }
     assert {label: result.to_dict() for label, result in sliced.items()} == expected
 
 
@@ -97,7 +117,10 @@ def test_a_retried_task_counts_once(spark, tmp_path):
 
         task = TaskContext.get()
         yield from batches
-        (tmp_path / f"{os.getppid()}-{task.stageId()}-{task.partitionId()}-{task.attemptNumber()}").touch()
+        (
+            tmp_path
+            / f"{os.getppid()}-{task.stageId()}-{task.partitionId()}-{task.attemptNumber()}"
+        ).touch()
         if task.partitionId() == 1 and task.attemptNumber() == 0:
             raise RuntimeError("a worker was lost")
 
@@ -113,7 +136,9 @@ def test_score_shards(spark, tmp_path):
     from ranktally.spark import evaluate
 
     scores = RANDOM.integers(0, 9, (CASES, 9)).astype("f4")
-    shards, targets = ([tmp_path / f"{number}.{kind}" for number in range(3)] for kind in ("npy", "csv"))
+    shards, targets = (
+        [tmp_path / f"{number}.{kind}" for number in range(3)] for kind in ("npy", "csv")
+    )
     for shard, own, rows in zip(shards, targets, np.array_split(np.arange(CASES), 3), strict=True):
         np.save(shard, scores[rows])
         TARGETS.iloc[rows].assign(target=lambda frame: frame.target + 1).to_csv(own)

@@ -26,6 +26,8 @@ def is_sparse(value: object) -> bool:
 def arrow_column(value: Any) -> Any:
     """The value as an Arrow stream if it is one column held in Arrow's memory, else None."""
     kind = type(value)
+    if kind is list or kind is np.ndarray:
+        return None
     library = kind.__module__.partition(".")[0]
     if library == "pyarrow" and hasattr(kind, "to_pylist") and hasattr(kind, "buffers"):
         return sys.modules["pyarrow"].chunked_array([value])
@@ -38,6 +40,8 @@ def arrow_column(value: Any) -> Any:
 
 
 def as_array(value: Any, name: str) -> Array:
+    if type(value) is np.ndarray and value.dtype.kind != "V":
+        return value
     if is_tensor(value):
         return _from_tensor(value, name)
     if is_sparse(value):

@@ -1,7 +1,8 @@
 """Ranks a dump of any kind, in a file or in memory."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,9 +10,9 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._array_files import Stored, holds_arrays, load_array, open_matrix, pick_array
-from ranktally._matrices import checked_widths, is_path, naming
+from ranktally._matrices import checked_widths, in_file, is_path
 from ranktally._options import progress
-from ranktally._parts import find_parts
+from ranktally._parts import STANDARD_INPUT, find_parts
 from ranktally._ranks import Ranks
 from ranktally._reading import Reading, is_table, table_source
 from ranktally._scores import count_shards
@@ -42,14 +43,8 @@ def rank_source(
     source: dict[str, Any], targets: Any, reading: Reading, tally: _core.Tally | None = None
 ) -> Ranked:
     outcome = rank_partition(source, targets, reading, tally)
-    try:
+    with _naming(source.get("paths", [])):
         _core.check_findings([outcome["findings"]], reading.for_core())
-    except RanktallyError as error:
-        if "paths" not in source:
-            raise
-        raise type(error)(
-            f"{os.path.commonpath(map(os.path.abspath, source['paths']))}: {error}"
-        ) from None
     if tally is not None:
         tally.merge(outcome["tally"])
     return Ranked(Ranks(outcome["ranks"]), outcome["key_names"], outcome["labels"])
@@ -154,7 +149,19 @@ def _rank_id_matrices(shards: Sequence[Stored], targets: Any, reading: Reading) 
         checked_widths([shard], "lists")
     options = reading.options(targets).converted(list_width=shards[0].shape[1])
     blocks = (block for shard in shards for block in shard.blocks())
-    with naming(shards[0] if len(shards) == 1 else np.empty(0)):
-        return _core.rank_lists(
-            blocks, sum(shard.shape[0] for shard in shards), reading.depth, options
-        )
+    with _naming([shard.path for shard in shards]):
+        rows = sum(shard.shape[0] for shard in shards)
+        return _core.rank_lists(blocks, rows, reading.depth, options)
+
+
+@contextmanager
+def _naming(paths: Sequence[Path]) -> Iterator[None]:
+    """Puts the file's name into an error, or the folder's if there are several."""
+    try:
+        yield
+    except RanktallyError as error:
+        if len(paths) > 1:
+            raise in_file(error, os.path.commonpath([path.absolute() for path in paths])) from None
+        raise (
+            in_file(error, paths[0]) if paths and paths[0] != STANDARD_INPUT else error
+        ) from None

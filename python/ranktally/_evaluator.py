@@ -15,16 +15,12 @@ DEFAULT_METRICS = ("hit@20", "mrr@20")
 
 
 def new_tally(metrics: Metrics, ties: str) -> _core.Tally:
-    if metrics is None:
-        metrics = DEFAULT_METRICS
-    names = (
-        list(metrics)
-        if isinstance(metrics, Iterable) and not isinstance(metrics, str)
-        else [metrics]
-    )
-    if not all(isinstance(name, str) for name in names):
-        raise InputTypeError(f'metrics must be names such as "hit@20", not {metrics!r}')
-    return _core.Tally([part for name in names for part in name.split(",")], ties)
+    try:
+        names = DEFAULT_METRICS if metrics is None else metrics
+        listed = names if isinstance(names, str) else ",".join(names)
+    except TypeError:
+        raise InputTypeError(f'metrics must be names such as "hit@20", not {metrics!r}') from None
+    return _core.Tally(listed.split(",") if listed else [], ties)
 
 
 class Evaluator:

@@ -20,14 +20,14 @@ def number_labels(labels: Any, cases: int, name: str) -> tuple[list[Any], Array]
         if array.ndim != 1:
             raise InputError(f"{name} must have one label per case, not the shape {array.shape}")
         if array.dtype.kind in "biu":
-            distinct, numbers = np.unique(array, return_inverse=True)
-            return distinct.tolist(), numbers
+            values, numbers = np.unique(array, return_inverse=True)
+            return values.tolist(), numbers
         labels = array.tolist()
     # All NaNs are one label, though none of them equals another.
     distinct = list(dict.fromkeys(labels))
     names = list(dict.fromkeys(_known(label) for label in distinct))
     with suppress(TypeError):
-        names = sorted(names)
+        names = sorted(names, key=lambda label: (label is None, label))
     places = {label: place for place, label in enumerate(names)}
     places.update({label: places[None] for label in distinct if _known(label) is None})
     return names, np.fromiter(map(places.__getitem__, labels), np.intp, cases)

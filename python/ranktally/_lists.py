@@ -39,10 +39,16 @@ def rank_lists(
             {"lists": column}, None, reading, options.converted(), None, None
         )
         return Ranks(outcome["ranks"], key_columns(keys))
-    rows = per_case(lists, "lists")
+    is_text_matrix = type(lists) is np.ndarray and lists.dtype.kind == "U" and lists.ndim == 2
+    rows = lists if is_text_matrix else per_case(lists, "lists")
     width = len(rows[0]) if len(rows) and hasattr(rows[0], "__len__") else None
     options, depth = options.converted(list_width=width), positive(depth, "depth")
-    if isinstance(rows, np.ndarray):
+    if is_text_matrix:
+        codes = np.require(rows, rows.dtype.newbyteorder("="), ["C", "A"])[..., None].view(
+            np.uint32
+        )
+        inner = _core.rank_text_matrix(codes, depth, options)
+    elif isinstance(rows, np.ndarray):
         check_matrix_shape(rows.shape, "lists")
         inner = _core.rank_lists([rows], len(rows), depth, options)
     else:

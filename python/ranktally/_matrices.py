@@ -1,8 +1,7 @@
 """A matrix as users give it: in memory, in a file, or in shards."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -23,6 +22,8 @@ def is_path(value: object) -> bool:
 
 def open_shards(value: Any, name: str) -> list[Shard]:
     """Checks every shard, so that a bad one is refused before any is scored."""
+    if type(value) is np.ndarray:
+        return [number_matrix(value, name)]
     in_shards = isinstance(value, list | tuple) and any(
         is_path(part) or getattr(part, "ndim", 0) == 2 for part in value[:1]
     )
@@ -55,24 +56,19 @@ def each_block(shards: list[Shard], work: Callable[[Any, int, Progress | None], 
     """Give `work` each block that the core can read, its first row, and where to report."""
     bar, total, first = progress.get(), sum(shard.shape[0] for shard in shards), 0
     for shard in shards:
-        with naming(shard):
+        try:
             for block in [shard] if isinstance(shard, np.ndarray) else shard.blocks():
                 work(block, first, bar and _share_of(bar, first, block.shape[0], total))
                 first += block.shape[0]
                 if bar:
                     bar(first, total)
+        except InputError as error:
+            raise error if isinstance(shard, np.ndarray) else in_file(error, shard.path) from None
 
 
 def _share_of(bar: Progress, first: int, rows: int, total: int) -> Progress:
     return lambda done, expected: bar(first + rows * done / max(expected, 1), total)
 
 
-@contextmanager
-def naming(shard: Shard) -> Iterator[None]:
-    """Puts the file's name into errors."""
-    try:
-        yield
-    except InputError as error:
-        if isinstance(shard, np.ndarray) or str(error).startswith(str(shard.path)):
-            raise
-        raise InputError(f"{shard.path}: {error}") from None
+def in_file(error: Exception, path: object) -> Exception:
+    return error if str(error).startswith(str(path)) else type(error)(f"{path}: {error}")

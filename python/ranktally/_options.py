@@ -36,11 +36,14 @@ class Options(NamedTuple):
     def converted(self, items: Items | None = None, list_width: int | None = None) -> "Options":
         # Lists of two ids can really be [0, 1]; from three on, zeros and ones must be a mask.
         width = items.width if items else list_width if list_width and list_width > 2 else None
-        return self._replace(
-            targets=id_rows(self.targets, "targets", items, width),
-            exclude=id_rows(self.exclude, "exclude", items, width),
-            ignore=None if self.ignore is None else flat_ids(self.ignore, "ignore"),
-            threads=positive(self.threads, "threads"),
+        return Options(
+            id_rows(self.targets, "targets", items, width),
+            None if self.exclude is None else id_rows(self.exclude, "exclude", items, width),
+            None if self.ignore is None else flat_ids(self.ignore, "ignore"),
+            self.on_excluded,
+            self.on_unknown,
+            positive(self.threads, "threads"),
+            self.check_spelling,
         )
 
 
@@ -86,8 +89,8 @@ def per_case(value: Any, name: str) -> Any:
 def id_rows(value: Any, name: str, items: Items | None = None, width: int | None = None) -> Any:
     if is_sparse(value):
         return _sparse_rows(value, name, items)
-    if value is None and name == "exclude":
-        return None
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "i":
+        return value
     if (column := arrow_column(value)) is not None:
         return _core.arrow_rows(column, name)
     rows = per_case(value, name)

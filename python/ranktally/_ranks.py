@@ -9,7 +9,7 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._arrays import Array, as_array
-from ranktally._evaluator import DEFAULT_METRICS, Evaluator, Metrics
+from ranktally._evaluator import DEFAULT_METRICS, Metrics, new_tally
 from ranktally._labels import number_labels
 from ranktally._options import key_columns
 from ranktally._result import Result
@@ -29,9 +29,9 @@ class Ranks:
 
     def metrics(self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected") -> Result:
         """The mean of each metric over the cases."""
-        evaluator = Evaluator(metrics, ties=ties)
-        evaluator.update(self)
-        return evaluator.compute()
+        tally = new_tally(metrics, ties)
+        tally.add(self._inner)
+        return Result._of(tally)
 
     def per_case(self, metric: str, *, ties: str = "expected") -> Array:
         """The metric for each case, in the order of the targets; NaN where one is left out."""

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ranktally import _core
-from ranktally._options import Options, positive
+from ranktally._options import Options, key_columns, positive
 from ranktally.errors import InputError, InputTypeError
 
 
@@ -80,13 +78,8 @@ def table_source(table: Any, are_targets: bool) -> dict[str, Any]:
 
 
 def _key_columns(keys: list[Any]) -> list[tuple[str, Any]]:
-    if not (keys and isinstance(keys[0], tuple)):
-        return [("key", keys)]
-    if not all(isinstance(key, tuple) and len(key) == len(keys[0]) for key in keys):
-        raise InputError(f"every key must have {len(keys[0])} parts, as the first one has")
     # Each of these names is read as a key of no particular kind.
-    names = ["key" + "_" * part for part in range(len(keys[0]))]
-    return [(name, [key[part] for key in keys]) for part, name in enumerate(names)]
+    return [("key" + "_" * part, column) for part, column in enumerate(key_columns(keys))]
 
 
 def _target_columns(targets: Mapping[Any, Any]) -> list[tuple[str, Any]]:
@@ -95,7 +88,8 @@ def _target_columns(targets: Mapping[Any, Any]) -> list[tuple[str, Any]]:
 
 def _prediction_columns(predictions: Mapping[Any, Any]) -> list[tuple[str, Any]]:
     keys, rankings = list(predictions), list(predictions.values())
-    if not any(isinstance(ranking, Mapping) for ranking in rankings):
+    are_scores = {issubclass(kind, Mapping) for kind in set(map(type, rankings))}
+    if True not in are_scores:
         for key, ranking in predictions.items():
             if isinstance(ranking, str | set | frozenset) or not hasattr(ranking, "__len__"):
                 raise InputTypeError(
@@ -103,25 +97,10 @@ def _prediction_columns(predictions: Mapping[Any, Any]) -> list[tuple[str, Any]]
                     f"not {type(ranking).__name__}"
                 )
         return [*_key_columns(keys), ("predictions", rankings)]
-    if not all(isinstance(ranking, Mapping) for ranking in rankings):
+    if False in are_scores:
         raise InputTypeError("some keys have lists and some have scores; use one form for all")
     # A row of padding keeps a key that has no items from being taken for a lost one.
     rankings = [ranking or {-1: 0.0} for ranking in rankings]
-    sizes = np.fromiter(map(len, rankings), np.intp, len(rankings))
-    items = [item for ranking in rankings for item in ranking]
-    scores = [score for ranking in rankings for score in ranking.values()]
-    repeated = [(name, _core.repeat_ids(column, sizes)) for name, column in _key_columns(keys)]
-    return [*repeated, ("item", items), ("score", _exact_floats(scores))]
-
-
-def _exact_floats(scores: list[Any]) -> Any:
-    try:
-        floats = np.array(scores, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputTypeError(f"every score must be one number: {error}") from error
-    for at in np.flatnonzero(np.abs(floats) >= 2**53):
-        if float(floats[at]) != (
-            int(scores[at]) if isinstance(scores[at], np.integer) else scores[at]
-        ):
-            raise InputError(f"the score {scores[at]} is too large to compare exactly; pass lists")
-    return floats
+    names, columns = zip(*_key_columns(keys), strict=True)
+    repeated, items, scores = _core.explode(columns, rankings)
+    return [*zip(names, repeated, strict=True), ("item", items), ("score", scores)]

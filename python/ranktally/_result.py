@@ -22,12 +22,10 @@ class Result(dict[str, float]):
 
     @classmethod
     def _of(cls, tally: _core.Tally) -> "Result":
-        summary = tally.summary()
-        result = cls((name, mean) for name, mean, _ in summary["figures"])
-        result.cases = summary["cases"]
-        result.notes = dict(summary["notes"])
-        result.settings = {"ties": summary["ties"], "depth": summary["depth"]}
-        result._tie_ranges = {name: span for name, _, span in summary["figures"]}
+        result = cls()
+        means, result._tie_ranges, result.cases, result.notes, ties, depth = tally.summary()
+        result.update(means)
+        result.settings = {"ties": ties, "depth": depth}
         return result
 
     def _name(self, metric: str) -> str:

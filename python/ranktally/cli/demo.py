@@ -18,9 +18,8 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="ranktally-") as folder:
         path = Path(folder, "scores.npy")
         targets = _write_dump(path)
-        print(
-            f"{CASES:,} cases x {ITEMS:,} items, {path.stat().st_size / 1e6:.0f} MB, memory-mapped\n"
-        )
+        size = f"{path.stat().st_size / 1e6:.0f} MB"
+        print(f"{CASES:,} cases x {ITEMS:,} items, {size}, memory-mapped\n")
         print(f"{'':10}{f'hit@{K}':>10}{f'mrr@{K}':>10}{'time':>12}")
         _show("ranktally", lambda: list(ranktally.rank_scores(path, targets).metrics().values()))
         _show("NumPy", lambda: _with_numpy(path, targets))

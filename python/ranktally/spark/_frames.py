@@ -15,7 +15,9 @@ _SAMPLE_ROWS = 1000
 _TARGET_ROLES = ("target", "gain", "exclude")
 
 
-def arrange(predictions: Any, targets: Any, task: Task, in_order: bool) -> tuple[Any, Callable[..., State]]:
+def arrange(
+    predictions: Any, targets: Any, task: Task, in_order: bool
+) -> tuple[Any, Callable[..., State]]:
     """The rows to map over, and what to do with each partition of them."""
     if not isinstance(targets, DataFrame | None):
         raise InputTypeError("with a DataFrame of predictions, targets must be a DataFrame too")
@@ -34,20 +36,31 @@ def arrange(predictions: Any, targets: Any, task: Task, in_order: bool) -> tuple
     names = [list(own) for own in keys]
     for role, own in roles.items():
         names[-1 if role in _TARGET_ROLES else 0] += own
-    columns = [[_column(frame, name) for name in dict.fromkeys(own)] for frame, own in zip(frames, names, strict=True)]
+    columns = [
+        [_column(frame, name) for name in dict.fromkeys(own)]
+        for frame, own in zip(frames, names, strict=True)
+    ]
     if task.by is not None:
         # As JSON, a label of any type passes through the core as text and comes back as itself.
         label = functions.array(_column(frames[-1], task.by))
         columns[-1].append(functions.to_json(label).alias(LABEL))
     if not layout["joined"]:
-        return predictions.select(columns[0]), partial(rank_streamed, task)
+        rows = predictions.select(columns[0])
+        # mapInArrow takes a dot in a name for a field of a struct.
+        return rows.toDF(*map(str, range(len(columns[0])))), partial(
+            rank_streamed, task, rows.columns
+        )
     if in_order:
         columns[0].append(functions.monotonically_increasing_id().alias(ORDER))
 
-    are_integers = all(_is_integer(frame, name) for frame, own in zip(frames, keys, strict=True) for name in own)
+    are_integers = all(
+        _is_integer(frame, name) for frame, own in zip(frames, keys, strict=True) for name in own
+    )
     sides = [
         frame.select(_bucket(frame, own, are_integers), functions.struct(*selected).alias(side))
-        for frame, own, selected, side in zip(frames, keys, columns, ("predictions", "targets"), strict=False)
+        for frame, own, selected, side in zip(
+            frames, keys, columns, ("predictions", "targets"), strict=False
+        )
     ]
     rows = sides[0] if targets is None else sides[0].unionByName(sides[1], allowMissingColumns=True)
     return rows.repartition("bucket").drop("bucket"), partial(rank_shuffled, task)
@@ -69,5 +82,7 @@ def _bucket(frame: Any, keys: list[str], are_integers: bool) -> Any:
         hashed = [functions.coalesce(part.cast("long"), functions.lit(-1)) for part in parts]
     else:
         texts = [functions.coalesce(part.cast("string"), functions.lit("-1")) for part in parts]
-        hashed = [functions.coalesce(text.try_cast("double").cast("string"), text) for text in texts]
+        hashed = [
+            functions.coalesce(text.try_cast("double").cast("string"), text) for text in texts
+        ]
     return functions.xxhash64(*hashed).alias("bucket")

@@ -58,7 +58,8 @@ def run(work: Callable[[Iterator[Any]], State], batches: Iterator[Any]) -> Itera
     yield pa.record_batch({"state": [pickle.dumps(state)]})
 
 
-def rank_streamed(task: Task, batches: Iterator[Any]) -> State:
+def rank_streamed(task: Task, names: list[str], batches: Iterator[Any]) -> State:
+    batches = (batch.rename_columns(names) for batch in batches)
     first, failures = next(batches), []
 
     def watched() -> Iterator[Any]:
@@ -77,7 +78,12 @@ def rank_streamed(task: Task, batches: Iterator[Any]) -> State:
 
 def rank_shuffled(task: Task, batches: Iterator[Any]) -> State:
     rows = pa.Table.from_batches(list(batches))
-    predictions, *targets = (pa.Table.from_struct_array(side.drop_null()) if side.null_count < len(side) else pa.schema(side.type).empty_table() for side in rows.columns)
+    predictions, *targets = (
+        pa.Table.from_struct_array(side.drop_null())
+        if side.null_count < len(side)
+        else pa.schema(side.type).empty_table()
+        for side in rows.columns
+    )
     if ORDER in predictions.column_names:
         predictions = predictions.sort_by(ORDER)
     return _rank(task, predictions, targets[0] if targets else None)
@@ -86,7 +92,9 @@ def rank_shuffled(task: Task, batches: Iterator[Any]) -> State:
 def _rank(task: Task, predictions: Any, targets: Any) -> State:
     evaluator = task.new_evaluator()
     tally = evaluator._tally if task.by is None else None
-    outcome = rank_partition({"stream": predictions}, targets, task.reading_here(task.by and LABEL), tally)
+    outcome = rank_partition(
+        {"stream": predictions}, targets, task.reading_here(task.by and LABEL), tally
+    )
     if tally is not None:
         tally.merge(outcome["tally"])
         return State([(None, evaluator)], [outcome["findings"]])
@@ -97,7 +105,8 @@ def _rank(task: Task, predictions: Any, targets: Any) -> State:
 def rank_shards(task: Task, shards: list[tuple[Any, Any]], batches: Iterator[Any]) -> State:
     state = State([], [])
     for number in (number for batch in batches for number in batch["id"].to_pylist()):
-        ranked = rank_files(*shards[number], task.reading_here(task.by))
+        scores, targets = shards[number]
+        ranked = rank_files(scores, targets, task.reading_here(task.by))
         labels = ranked.labels[0] if ranked.labels else [None] * len(ranked.ranks)
         state.evaluators.extend(task.slices(ranked.ranks, labels))
     return state

@@ -1,8 +1,11 @@
 //! Which targets each case has, once padding, gains, exclusions and the user's choices are applied.
 
-use crate::ids::{Id, Index, Lists, Types};
+use crate::ids::{Id, IdSet, Lists, Types};
 use crate::slots::append_sparse;
 use crate::{Error, Result, bail, choose};
+
+/// Up to this many targets, looking for each in turn is quicker than looking up each item.
+pub const FEW_TARGETS: usize = 16;
 
 /// What to do with a target that cannot be ranked.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,7 +32,7 @@ impl Choice {
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
-    pub ignore: Index,
+    pub ignore: IdSet,
     pub on_excluded: Choice,
     pub on_unknown: Choice,
     /// Refuse a target that is absent when another spelling of its number is there.
@@ -87,7 +90,7 @@ pub struct Target<'a> {
     pub gain: f64,
     /// False if the target counts as a miss wherever it stands.
     pub rankable: bool,
-    excluded: bool,
+    pub excluded: bool,
 }
 
 /// The items that can be ranked.
@@ -142,10 +145,7 @@ impl<'a> Cases<'a> {
             items,
             ("targets", self.targets.lists.ids.types),
             ("exclude", self.exclude.map(|lists| lists.ids.types).unwrap_or_default()),
-            (
-                "ignore",
-                self.rules.ignore.columns().first().map(|ids| ids.types).unwrap_or_default(),
-            ),
+            ("ignore", self.rules.ignore.ids().types),
         ])
     }
 
@@ -204,9 +204,15 @@ impl<'a> Cases<'a> {
         catalog: &impl Catalog,
         found: &mut Vec<Target<'a>>,
     ) -> Result<()> {
-        for id in self.excluded(case) {
-            if let Ok(index) = found.binary_search_by_key(&id, |target| target.id) {
-                found[index].excluded = true;
+        if let Some(lists) = self.exclude.filter(|_| found.len() <= FEW_TARGETS) {
+            for target in found.iter_mut() {
+                target.excluded = lists.ids.contains(lists.bounds.of(case), target.id);
+            }
+        } else {
+            for id in self.excluded(case) {
+                if let Ok(index) = found.binary_search_by_key(&id, |target| target.id) {
+                    found[index].excluded = true;
+                }
             }
         }
         let mut kept = 0;

@@ -6,7 +6,7 @@ use fearless_simd::{dispatch, i64x8, prelude::*};
 use foldhash::fast::RandomState;
 use hashbrown::HashSet;
 
-use crate::cases::{AnyItem, Cases, Target, check_lengths};
+use crate::cases::{AnyItem, Cases, FEW_TARGETS, Target, check_lengths};
 use crate::ids::{Bounds, Id, Ids, Lists, Types};
 use crate::matrix::{Source, View};
 use crate::simd::{READ_AHEAD, level, low_bits, prefetch};
@@ -155,12 +155,18 @@ impl Search<'_> {
         self.places.clear();
         self.places.extend(self.targets.iter().map(|t| if t.rankable { UNSEEN } else { NEVER }));
         let mut removed = 0;
-        match self.targets.as_slice() {
-            [only] if only.rankable && !self.cases.removes_items() => {
-                let place = self.lists.ids.place_of(self.lists.bounds.of(row), only.id);
-                self.places[0] = place.map_or(UNSEEN, |place| place as u32);
+        if self.targets.len() <= FEW_TARGETS && !self.cases.removes_items() {
+            for (target, place) in
+                self.targets.iter().zip(&mut self.places).filter(|(target, _)| target.rankable)
+            {
+                *place = self
+                    .lists
+                    .ids
+                    .place_of(self.lists.bounds.of(row), target.id)
+                    .map_or(UNSEEN, |place| place as u32);
             }
-            _ => removed = self.walk(row, case),
+        } else {
+            removed = self.walk(row, case);
         }
         if self.cases.rules.check_spelling {
             self.check_spelling(row).map_err(|error| error.in_case(case))?;

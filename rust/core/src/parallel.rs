@@ -1,14 +1,16 @@
 //! Runs jobs on scoped threads. With no pool there is nothing for `fork` to break.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{LazyLock, Mutex, mpsc};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 use crate::{Error, ErrorKind, Result};
 
 const WATCH_EVERY: Duration = Duration::from_millis(50);
+const SPIN: Duration = Duration::from_micros(100);
 /// Starting a thread takes about as long as reading this much memory.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
@@ -145,30 +147,29 @@ impl<'a> Runner<'a> {
     }
 
     fn on_threads<T: Send>(&self, threads: usize, task: impl Fn() -> T + Sync) -> Vec<T> {
-        let (caller, finished) = (thread::current(), AtomicUsize::new(0));
-        thread::scope(|scope| {
-            let help = || {
-                let output = task();
-                finished.fetch_add(1, Relaxed);
-                caller.unpark();
-                output
-            };
-            // If the system refuses a thread, the others do its share.
-            let helpers: Vec<_> = (1..threads)
-                .filter_map(|_| thread::Builder::new().spawn_scoped(scope, help).ok())
-                .collect();
-            let mut outputs = vec![task()];
-            // The caller keeps watching while it waits: helpers learn of Ctrl-C only through it.
-            while finished.load(Relaxed) < helpers.len()
-                && !helpers.iter().all(|helper| helper.is_finished())
-                && self.check().is_ok()
-            {
-                thread::park_timeout(WATCH_EVERY);
+        let (sender, receiver) = mpsc::channel();
+        let outputs = thread::scope(|scope| {
+            for sender in std::iter::repeat_n(sender, threads - 1) {
+                let task = AssertUnwindSafe(&task);
+                // If the system refuses a thread, the others do its share.
+                let _ = thread::Builder::new()
+                    .spawn_scoped(scope, move || sender.send(catch_unwind(move || task())));
             }
-            outputs.extend(helpers.into_iter().map(|helper| {
-                helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }));
-            outputs
-        })
+            let (mut outputs, finished) = (vec![Ok(task())], Instant::now());
+            loop {
+                // Helpers are mostly about to finish, and waking from sleep would take longer.
+                let patience = if finished.elapsed() < SPIN { Duration::ZERO } else { WATCH_EVERY };
+                match receiver.recv_timeout(patience) {
+                    Ok(output) => outputs.push(output),
+                    // Helpers learn of Ctrl-C only through the caller.
+                    Err(mpsc::RecvTimeoutError::Timeout) => _ = self.check(),
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return outputs,
+                }
+            }
+        });
+        outputs
+            .into_iter()
+            .map(|output| output.unwrap_or_else(|panic| resume_unwind(panic)))
+            .collect()
     }
 }

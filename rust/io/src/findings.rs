@@ -5,6 +5,8 @@ use ranktally_core::ids::{Id, Ids};
 use ranktally_core::{Error, Result, bail};
 use serde::{Deserialize, Serialize};
 
+use crate::cells::Spelling;
+
 /// Something to show in a message. The least is kept, so that it does not depend on timing.
 pub type Example = Option<String>;
 
@@ -31,12 +33,11 @@ pub struct Findings {
 
 pub const MIXED_DIRECTIONS: &str = "the scores rise in some lists and fall in others, so the lists were not ranked; sort each list, best first";
 
-/// One of the first ids that is a number, and one that is not.
+/// An id that is a number, if one is among the first, and any id that is not.
 pub fn examples(ids: &Ids<'_>) -> [Example; 2] {
-    let first = || ids.iter().take(64).filter(|&id| id != Id::Pad);
-    [true, false].map(|number| {
-        first().find(|id| matches!(id.as_number(), Id::Int(_)) == number).map(|id| id.to_string())
-    })
+    let number = ids.iter().take(64).find(|id| matches!(id.as_number(), Id::Int(_)));
+    let word = ids.has_word().then(|| ids.iter().find(|id| matches!(id.as_number(), Id::Text(_))));
+    [number, word.flatten()].map(|id| id.map(|id| id.to_string()))
 }
 
 impl Findings {
@@ -53,7 +54,7 @@ impl Findings {
             .for_each(|(kept, other)| keep_least(kept, other));
     }
 
-    pub fn check(&self, on_missing: Choice, close_gaps: bool) -> Result<()> {
+    pub fn check(&self, on_missing: Choice, close_gaps: bool, spelling: Spelling) -> Result<()> {
         if let (false, Some(ours), Some(theirs)) =
             (self.any_key_matched, &self.unmatched_key, &self.missing_key)
         {
@@ -84,11 +85,13 @@ impl Findings {
                 "{gap}, so rows were filtered out or lost; use close_gaps=True to rank the rows that are there"
             );
         }
-        match (self.any_target_found, &self.items, &self.targets) {
-            (false, [Some(item), None], [None, Some(target)])
-            | (false, [None, Some(item)], [Some(target), None]) => Err(Error::wrong_type(format!(
-                "no target was found: the predicted ids look like {item} and the targets like \
-                     {target}, and integer ids (int) never match text ids (str); write both alike"
+        match (&self.items, &self.targets, self.any_target_found) {
+            _ if spelling == Spelling::Text => Ok(()),
+            ([Some(item), None], [_, Some(target)], _)
+            | ([None, Some(item)], [Some(target), None], false) => Err(Error::wrong_type(format!(
+                "the predicted ids look like {item} but a target is {target}, and integer ids \
+                     (int) never match text ids (str). Write both alike, or use ids=\"text\" if \
+                     such a target is a real miss"
             ))),
             _ => Ok(()),
         }

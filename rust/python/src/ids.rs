@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 
 use numpy::{
-    PyArray1, PyArrayDescrMethods, PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods,
+    PyArray1, PyArrayDescrMethods, PyArrayMethods, PyReadonlyArray1, PyUntypedArray,
+    PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
@@ -49,14 +50,34 @@ impl IdRows {
     }
 }
 
-/// Each id as many times as `times` says, one to a row.
+/// A key and a mapping from item to score for each case, as a long table's columns.
 #[pyfunction]
-pub fn repeat_ids(ids: Bound<'_, PyAny>, times: PyReadonlyArray1<'_, isize>) -> Result<IdRows> {
-    let (ids, times) = (read_ids(&ids, "keys")?, times.as_array());
-    let rows = (0..ids.len())
-        .zip(times)
-        .flat_map(|(row, &times)| std::iter::repeat_n(row, times as usize));
-    Ok(IdRows(Targets { lists: Lists::one_each(ids.take(rows)), gains: Vec::new() }))
+pub fn explode<'py>(
+    keys: Vec<Bound<'py, PyAny>>,
+    rankings: Bound<'py, PyAny>,
+) -> Result<(Vec<IdRows>, IdRows, Bound<'py, PyArray1<f64>>)> {
+    let Targets { lists, gains: mut scores } = read_rows(&rankings, "predictions")?.into_owned();
+    let one_each = |ids| IdRows(Targets { lists: Lists::one_each(ids), gains: Vec::new() });
+    let cases =
+        (0..lists.len()).flat_map(|case| std::iter::repeat_n(case, lists.bounds.of(case).len()));
+    let repeat = |column| {
+        let mut ids = read_ids(column, "keys")?;
+        ids.share();
+        Result::Ok(one_each(ids.take(cases.clone())))
+    };
+    let keys = keys.iter().map(repeat).collect::<Result<_>>()?;
+    scores.resize(lists.ids.len(), 0.0);
+    Ok((keys, one_each(lists.ids.into_owned()), PyArray1::from_vec(rankings.py(), scores)))
+}
+
+fn exact_float(number: &Bound<'_, PyAny>) -> Result<f64> {
+    let value: f64 = number
+        .extract()
+        .map_err(|_| Error::wrong_type(format!("the gain or score {number:?} is not a number")))?;
+    match (value.abs() >= 2f64.powi(53)).then(|| number.extract().ok()).flatten() {
+        Some(integer) => Ok(ranktally_io::cells::exact_float(integer)?),
+        None => Ok(value),
+    }
 }
 
 fn not_an_id(object: &Bound<'_, PyAny>) -> Error {
@@ -153,6 +174,13 @@ pub fn push_sequence(ids: &mut Ids<'_>, row: &Bound<'_, PyAny>) -> Result<()> {
     if let Ok(list) = row.cast_exact::<PyList>() {
         return list.iter().try_for_each(|item| push_id(ids, &item));
     }
+    if let Ok(array) = row.cast::<PyArray1<i64>>()
+        // SAFETY: the GIL is held, and the slice is copied before any Python code can run.
+        && let Ok(values) = unsafe { array.as_slice() }
+    {
+        ids.append(&Ids::signed(values));
+        return Ok(());
+    }
     if let Some(array) = number_array(row).filter(|array| array.ndim() == 1) {
         ids.append(&array_lists(array)?.ids);
         return Ok(());
@@ -226,13 +254,16 @@ fn push_row(Targets { lists, gains }: &mut Targets<'_>, row: &Bound<'_, PyAny>) 
         && (row.is_instance_of::<PyDict>() || row.cast::<PyMapping>().is_ok())
     {
         gains.resize(start, 1.0);
-        for pair in row.call_method0(intern!(row.py(), "items"))?.try_iter()? {
-            let (id, gain): (Bound<'_, PyAny>, Bound<'_, PyAny>) = pair?.extract()?;
-            push_id(&mut lists.ids, &id)?;
-            gains
-                .push(gain.extract().map_err(|_| {
-                    Error::wrong_type(format!("the gain {gain:?} is not a number"))
-                })?);
+        let mut push = |(id, gain): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+            gains.push(exact_float(&gain)?);
+            push_id(&mut lists.ids, &id)
+        };
+        match row.cast_exact::<PyDict>() {
+            Ok(dict) => dict.iter().try_for_each(push)?,
+            Err(_) => row
+                .call_method0("items")?
+                .try_iter()?
+                .try_for_each(|pair| push(pair?.extract()?))?,
         }
     } else if !scalar {
         push_sequence(&mut lists.ids, row)?;

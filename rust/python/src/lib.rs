@@ -26,8 +26,8 @@ mod _core {
     #[pymodule_export]
     use crate::{
         arrow::arrow_rows,
-        ids::{IdRows, repeat_ids},
-        lists::{first_matches, rank_lists},
+        ids::{IdRows, explode},
+        lists::{first_matches, rank_lists, rank_text_matrix},
         matrix::{multiply_add, read_through},
         ranks::{Ranks, number_keys},
         scores::Scan,

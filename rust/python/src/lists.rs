@@ -1,10 +1,10 @@
 //! Ranked lists from Python sequences and id matrices.
 
-use numpy::PyReadonlyArray1;
+use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFrozenSet, PyList, PyMapping, PySet, PyString};
+use pyo3::types::{PyBytes, PyFrozenSet, PyList, PyMapping, PySet, PyString, PyTuple};
 use ranktally_core::cases::{Cases, check_lengths};
-use ranktally_core::ids::{Lists, Types};
+use ranktally_core::ids::{Bounds, Ids, Lists, Types};
 use ranktally_core::{Depth, Error, NEVER, Runner, Slots, UNSEEN, blocks, lists};
 
 use crate::errors::Result;
@@ -29,7 +29,8 @@ pub fn rank_lists(
         });
     }
     check_lengths("lists", lists.len()?, options.targets.len()?)?;
-    if options.rules()?.ignore.is_empty() && options.exclude.is_none() {
+    if options.ignore.is_none() && options.exclude.is_none() {
+        options.rules()?;
         let search = Search { cutoff: usize::MAX, padded: true };
         let (places, longest) = search_in_place(&lists, &options.targets, search, options.threads)?;
         if !places.contains(&UNSURE) {
@@ -37,7 +38,7 @@ pub fn rank_lists(
             return Ok(ranktally_core::Ranks::untied(Slots::single(places), depth).into());
         }
     }
-    options.with_cases(|cases| rank_rows(&lists, cases, depth))
+    options.with_cases(|cases| rank_rows(&lists, cases, depth, options.threads))
 }
 
 fn rank_matrices(
@@ -59,32 +60,78 @@ fn rank_matrices(
     Ok(whole.into())
 }
 
-fn rank_rows(rows: &Bound<'_, PyAny>, cases: &Cases<'_>, depth: Option<u32>) -> Result<Ranks> {
+fn rank_rows(
+    rows: &Bound<'_, PyAny>,
+    cases: &Cases<'_>,
+    depth: Option<u32>,
+    threads: Option<usize>,
+) -> Result<Ranks> {
     let (mut ranks, mut types, mut block) =
         (ranktally_core::Ranks::default(), Types::default(), Lists::default());
+    let (mut wave, mut first_case, mut ids) = (Vec::new(), 0, 0);
     for case in 0..cases.len() {
         let row = rows.get_item(case)?;
         check_order(&row)
             .and_then(|()| push_sequence(&mut block.ids, &row))
             .map_err(|failure| failure.map(|error| error.within("lists").in_case(case)))?;
         block.end_row();
-        if block.ids.len() + block.len() >= 1 << 15 || case + 1 == cases.len() {
+        let is_last = case + 1 == cases.len();
+        if block.ids.len() + block.len() >= 1 << 14 || is_last {
             types.add(block.ids.types);
-            cases.check(("lists", types)).map_err(|error| error.in_case(ranks.len()))?;
-            ranks.append(&lists::rank_lists(
-                &std::mem::take(&mut block),
-                cases,
-                ranks.len(),
-                depth,
-            )?);
+            cases.check(("lists", types))?;
+            ids += block.ids.len() + block.len();
+            wave.push((std::mem::replace(&mut first_case, case + 1), std::mem::take(&mut block)));
+        }
+        // Only converting needs the GIL; a wave of converted blocks is ranked on all threads.
+        if ids >= 1 << 19 || is_last {
+            let (bytes, blocks) = (std::mem::take(&mut ids) * 256, wave.drain(..));
+            let rank = |(first_case, block)| lists::rank_lists(&block, cases, first_case, depth);
+            run(rows.py(), threads, None, |runner| runner.map(bytes, blocks, rank))?
+                .iter()
+                .for_each(|part| ranks.append(part));
             rows.py().check_signals()?;
         }
     }
     Ok(ranks.into())
 }
 
+/// A matrix of NumPy strings, given as rows x ids x code points.
+#[pyfunction]
+pub fn rank_text_matrix(
+    py: Python<'_>,
+    codes: PyReadonlyArray3<'_, u32>,
+    depth: Option<u32>,
+    options: Options<'_>,
+) -> Result<Ranks> {
+    let ((rows, width, length), codes) =
+        (codes.as_array().dim(), codes.as_slice().map_err(PyErr::from)?);
+    options.with_cases(|cases| {
+        check_lengths("lists", rows, cases.len())?;
+        cases.check(("lists", Types::TEXT))?;
+        let rank = |rows: std::ops::Range<usize>| {
+            let ids = Ids::from_code_points(
+                &codes[rows.start * width * length..rows.end * width * length],
+                length,
+            )?;
+            lists::rank_lists(
+                &Lists { ids, bounds: Bounds::Even { rows: rows.len(), width } },
+                cases,
+                rows.start,
+                depth,
+            )
+        };
+        let jobs = blocks(0..rows, (1 << 16) / (width * length).max(1));
+        let parts =
+            run(py, options.threads, None, |runner| runner.map(codes.len() * 16, jobs, rank))?;
+        Ok(ranktally_core::Ranks::concat(&parts).into())
+    })
+}
+
 fn check_order(row: &Bound<'_, PyAny>) -> Result<()> {
-    let problem = if row.is_instance_of::<PyList>() {
+    let problem = if row.is_instance_of::<PyList>()
+        || row.is_instance_of::<PyTuple>()
+        || row.is_instance_of::<PyUntypedArray>()
+    {
         return Ok(());
     } else if row.is_instance_of::<PySet>() || row.is_instance_of::<PyFrozenSet>() {
         "a set has no order, so it is not a ranking; pass a list"
@@ -120,6 +167,9 @@ fn search_in_place(
             Some(numbers) => numbers.get(batch.start + row).copied().map(Wanted::Int),
             None => objects?.get(batch.start + row)?.wanted(),
         };
+        if search.padded && (target(0).is_none() || rows[0].items().is_none()) {
+            break;
+        }
         longest = longest.max(search.run(
             rows,
             target,

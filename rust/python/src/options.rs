@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use pyo3::prelude::*;
 use ranktally_core::Runner;
 use ranktally_core::cases::{Cases, Choice, Rules, Targets};
-use ranktally_core::ids::{Index, Lists};
+use ranktally_core::ids::{IdSet, Lists};
 
 use crate::errors::Result;
 use crate::ids::{read_ids, read_rows};
@@ -25,7 +25,7 @@ impl Options<'_> {
     pub fn rules(&self) -> Result<Rules> {
         let ignore = self.ignore.as_ref().map(|ids| read_ids(ids, "ignore")).transpose()?;
         Ok(Rules {
-            ignore: ignore.as_ref().map(Index::of).transpose()?.unwrap_or_default(),
+            ignore: IdSet::new(ignore.unwrap_or_default().into_owned()),
             on_excluded: Choice::parse("on_excluded", &self.on_excluded)?,
             on_unknown: Choice::parse("on_unknown", &self.on_unknown)?,
             check_spelling: self.check_spelling,

@@ -67,7 +67,7 @@ impl Scan {
     }
 
     fn rank_embeddings(
-        &self,
+        &mut self,
         py: Python<'_>,
         queries: Matrix<'_>,
         items: Matrix<'_>,
@@ -83,7 +83,7 @@ impl Scan {
             depth,
             level: simd::level(),
         };
-        Ok(run(py, self.threads, None, |runner| input.rank(&self.plan, runner))?.into())
+        Ok(run(py, self.threads, None, |runner| input.rank(&mut self.plan, runner))?.into())
     }
 
     fn finish(&mut self) -> Ranks {

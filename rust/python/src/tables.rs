@@ -4,6 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use ranktally_core::Error;
 use ranktally_core::cases::{Choice, Targets};
@@ -15,7 +16,7 @@ use ranktally_io::write::{self, PerCase};
 use ranktally_io::{Findings, Request, Truth};
 
 use crate::arrow::{column_batches, record_batches};
-use crate::errors::Result;
+use crate::errors::{Failure, Result};
 use crate::ids::{IdRows, read_rows, to_python};
 use crate::options::{Options, run};
 use crate::ranks::Ranks;
@@ -218,7 +219,7 @@ pub fn check_findings(parts: Vec<String>, reading: Reading) -> Result<()> {
     for part in parts {
         whole.merge(serde_json::from_str(&part).map_err(Error::value)?);
     }
-    Ok(whole.check(reading.on_missing()?, reading.close_gaps)?)
+    Ok(whole.check(reading.on_missing()?, reading.close_gaps, Spelling::parse(&reading.ids)?)?)
 }
 
 #[derive(IntoPyObject)]
@@ -282,6 +283,10 @@ pub fn write_per_case(
     run(py, None, None, |runner| match separator {
         Some(separator) => table.write_csv(File::create(path)?, separator as u8, runner),
         None => table.write_parquet(File::create(path)?, runner),
+    })
+    .map_err(|failure| match failure {
+        Failure::Core(error) => PyOSError::new_err(error.to_string()).into(),
+        interrupted => interrupted,
     })
 }
 

@@ -1,6 +1,7 @@
 //! The running totals behind `Evaluator` and `Result`.
 
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
 use ranktally_core::{Error, metrics};
 
 use crate::errors::Result;
@@ -10,15 +11,9 @@ use crate::ranks::Ranks;
 #[pyclass(module = "ranktally._core")]
 pub struct Tally(pub metrics::Tally);
 
-#[derive(IntoPyObject)]
-struct Summary {
-    /// Name, mean, and the pessimistic and optimistic means.
-    figures: Vec<(String, f64, (f64, f64))>,
-    cases: u64,
-    notes: [(&'static str, u64); 4],
-    ties: String,
-    depth: Option<u32>,
-}
+type Dict<'py> = Bound<'py, PyDict>;
+/// Means, tie ranges, cases, notes, the tie rule and the depth.
+type Summary<'py> = (Dict<'py>, Dict<'py>, u64, Dict<'py>, String, Option<u32>);
 
 #[pymethods]
 impl Tally {
@@ -47,13 +42,12 @@ impl Tally {
         Self(self.0.emptied())
     }
 
-    fn summary(&self) -> Result<Summary> {
+    fn summary<'py>(&self, py: Python<'py>) -> Result<Summary<'py>> {
         let metrics::Summary { figures, cases, notes, ties, depth } = self.0.summary()?;
-        let figures = figures
-            .into_iter()
-            .map(|figure| (figure.name, figure.mean, figure.tie_range))
-            .collect();
-        Ok(Summary { figures, cases, notes, ties: ties.to_string(), depth })
+        let means = figures.iter().map(|figure| (&figure.name, figure.mean)).into_py_dict(py)?;
+        let ranges =
+            figures.iter().map(|figure| (&figure.name, figure.tie_range)).into_py_dict(py)?;
+        Ok((means, ranges, cases, notes.into_py_dict(py)?, ties.to_string(), depth))
     }
 
     fn to_json(&self) -> Result<String> {

@@ -32,7 +32,7 @@ pub struct Embeddings<'a> {
 }
 
 impl Embeddings<'_> {
-    pub fn rank(&self, plan: &Plan, runner: &Runner<'_>) -> Result<Ranks> {
+    pub fn rank(&self, plan: &mut Plan, runner: &Runner<'_>) -> Result<Ranks> {
         let (queries, items) = (self.queries.layout(), self.items.layout());
         if queries.columns != items.columns {
             bail!(
@@ -59,6 +59,7 @@ impl Embeddings<'_> {
             );
         }
         assert_eq!((queries.rows, items.rows), (plan.cases(), plan.columns));
+        plan.sort_exclusions(runner)?;
         let mut inputs = [self.queries, self.items].into_iter().chain(self.bias);
         match inputs
             .all(|input| matches!(input.layout().dtype, DType::F32 | DType::F16 | DType::BF16))

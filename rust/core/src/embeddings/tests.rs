@@ -42,7 +42,7 @@ fn ranks_follow_the_scalar_chain_bit_for_bit() {
             Targets { lists: Lists::one_each(Ids::signed(&chosen[..])), gains: Vec::new() };
         let (rules, runner) = (Rules::default(), Runner::new(Some(2)));
         let cases = Cases { targets: &targets, exclude: None, rules: &rules };
-        let plan = Plan::new(&cases, &Columns::new(count, 0, None).unwrap(), &runner).unwrap();
+        let mut plan = Plan::new(&cases, &Columns::new(count, 0, None).unwrap(), &runner).unwrap();
         let view =
             |values, rows, columns| Tile::of(values, rows, columns, columns).view(DType::F32);
         let (queries, items, bias) = (
@@ -55,7 +55,7 @@ fn ranks_follow_the_scalar_chain_bit_for_bit() {
         {
             let ranks =
                 Embeddings { queries: &queries, items: &items, bias: Some(&bias), depth, level }
-                    .rank(&plan, &runner)
+                    .rank(&mut plan, &runner)
                     .unwrap();
             for (case, &target) in chosen.iter().enumerate() {
                 let (scores, target) = (scores(case), target as usize);

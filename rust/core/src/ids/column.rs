@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::spelled::Spelled;
 use super::{Id, Types};
+use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Ids<'a> {
@@ -39,6 +40,35 @@ impl<'a> Ids<'a> {
             types: Types { int: !values.is_empty(), text: false },
             store: Store::Unsigned(values),
         }
+    }
+
+    /// Strings of `length` code points each, filled up with zeros, as NumPy stores them.
+    pub fn from_code_points(codes: &[u32], length: usize) -> Result<Self> {
+        let mut ids = Self { store: Store::Spelled(Spelled::default()), types: Types::TEXT };
+        let used = |string: &[u32]| {
+            string.iter().zip(1..).fold(0, |end, (&code, at)| if code == 0 { end } else { at })
+                as u32
+        };
+        if codes.iter().fold(0, |all, code| all | code) >= 0x80 {
+            for string in codes.chunks_exact(length) {
+                let text: Option<String> = string[..used(string) as usize]
+                    .iter()
+                    .map(|&code| char::from_u32(code))
+                    .collect();
+                ids.push(Id::from_text(
+                    text.ok_or_else(|| Error::value("an id is not valid Unicode"))?.as_bytes(),
+                ));
+            }
+            return Ok(ids);
+        }
+        let bytes: Vec<u8> = codes.iter().map(|&code| code as u8).collect();
+        let spelled = ids.spelled();
+        spelled.stash(&bytes);
+        // Strings are compared only with strings here, so none has to be looked at as a number.
+        for (string, start) in codes.chunks_exact(length.max(1)).zip((0..).step_by(length.max(1))) {
+            spelled.push_stashed(start..start + used(string) as usize);
+        }
+        Ok(ids)
     }
 
     pub fn into_owned(self) -> Ids<'static> {
@@ -98,7 +128,12 @@ impl<'a> Ids<'a> {
 
     /// Whether the ids are to be shown as strings.
     pub fn is_text(&self) -> bool {
-        self.types.text || matches!(&self.store, Store::Spelled(spelled) if spelled.holds.text)
+        self.types.text || self.has_word() || self.has_odd_number()
+    }
+
+    /// Whether any id may be text that is no number in any spelling.
+    pub fn has_word(&self) -> bool {
+        matches!(&self.store, Store::Spelled(spelled) if spelled.holds.word)
     }
 
     /// Whether any id is a number in an unusual spelling, such as `0123`.
@@ -200,6 +235,16 @@ impl<'a> Ids<'a> {
         Ids { store, types: self.types }
     }
 
+    #[inline]
+    pub fn contains(&self, range: Range<usize>, id: Id<'_>) -> bool {
+        match (&self.store, id) {
+            (Store::Signed(values), Id::Int(value)) => {
+                i64::try_from(value).is_ok_and(|value| values[range].contains(&value))
+            }
+            _ => self.place_of(range, id).is_some(),
+        }
+    }
+
     /// How many ids that are not padding stand in `range` before the first that equals `id`.
     #[inline]
     pub fn place_of(&self, range: Range<usize>, id: Id<'_>) -> Option<usize> {
@@ -213,7 +258,9 @@ impl<'a> Ids<'a> {
             }
             (Store::Signed(values), Id::Int(value)) => {
                 let value = i64::try_from(value).ok()?;
-                values[range.clone()].iter().position(|&own| own == value)?
+                let before =
+                    &values[range.clone()][..values[range].iter().position(|&own| own == value)?];
+                return Some(before.iter().filter(|&&own| own != -1).count());
             }
             (Store::Spelled(spelled), Id::Int(value)) => {
                 spelled.find(range.clone(), itoa::Buffer::new().format(value).as_bytes())?

@@ -5,6 +5,7 @@
 
 use std::fmt::{self, Display};
 use std::hash::{BuildHasher, Hasher};
+use std::sync::OnceLock;
 
 use foldhash::quality::RandomState;
 
@@ -97,12 +98,6 @@ impl Index {
         };
         index.columns = columns.into_iter().map(distinct).collect();
         Ok((index, numbers))
-    }
-
-    /// The distinct ids of one column, without padding.
-    pub fn of(ids: &Ids<'_>) -> Result<Self> {
-        let real = ids.take((0..ids.len()).filter(|&at| ids.get(at) != Id::Pad));
-        Ok(Self::build(vec![real], &Runner::new(Some(1)))?.0)
     }
 
     pub fn len(&self) -> usize {
@@ -255,10 +250,36 @@ impl Index {
         };
         self.probe(key.clone().fold(0, |hash, part| self.mix(hash, part)), is_same).ok()
     }
+}
+
+/// Ids that are indexed only if they are ever looked up.
+#[derive(Clone, Debug, Default)]
+pub struct IdSet {
+    ids: Ids<'static>,
+    index: OnceLock<Index>,
+}
+
+impl IdSet {
+    pub fn new(ids: Ids<'static>) -> Self {
+        Self { ids, index: OnceLock::new() }
+    }
+
+    pub fn ids(&self) -> &Ids<'static> {
+        &self.ids
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
 
     #[inline]
     pub fn contains(&self, id: Id<'_>) -> bool {
-        !self.is_empty() && self.find(id).is_some()
+        let build = || {
+            Index::build(vec![self.ids.clone()], &Runner::new(Some(1)))
+                .expect("nothing interrupts")
+                .0
+        };
+        !self.is_empty() && self.index.get_or_init(build).find(id).is_some()
     }
 }
 

@@ -8,7 +8,7 @@ mod spelled;
 use std::fmt::{self, Display};
 
 pub use column::Ids;
-pub use index::{ABSENT, Index, Key};
+pub use index::{ABSENT, IdSet, Index, Key};
 pub use lists::{Bounds, Lists};
 pub use spelled::MOST_ID_BYTES;
 

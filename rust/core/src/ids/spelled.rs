@@ -33,7 +33,8 @@ impl Span {
 /// What the ids may include. It spares most columns the checks that few of them need.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Holds {
-    pub text: bool,
+    /// Text that is no number in any spelling.
+    pub word: bool,
     pub pad: bool,
     pub odd_number: bool,
 }
@@ -92,7 +93,7 @@ impl Spelled {
 
     #[inline(always)]
     pub fn push_stashed(&mut self, range: Range<usize>) {
-        self.holds.text = true;
+        self.holds.word = true;
         self.spans.push(Span::new(range));
     }
 
@@ -102,8 +103,9 @@ impl Spelled {
         match id {
             Id::Int(value) => self.own.extend(itoa::Buffer::new().format(value).as_bytes()),
             Id::Text(text) => {
-                self.holds.text = true;
-                self.holds.odd_number |= matches!(id.as_number(), Id::Int(_));
+                let is_number = matches!(id.as_number(), Id::Int(_));
+                self.holds.word |= !is_number;
+                self.holds.odd_number |= is_number;
                 self.own.extend_from_slice(text);
             }
             Id::Pad => {
@@ -117,7 +119,7 @@ impl Spelled {
     pub fn extend_from(&mut self, other: &Self, indices: impl Iterator<Item = usize>) {
         let (ours, theirs) = (self.holds, other.holds);
         self.holds = Holds {
-            text: ours.text | theirs.text,
+            word: ours.word | theirs.word,
             pad: ours.pad | theirs.pad,
             odd_number: ours.odd_number | theirs.odd_number,
         };

@@ -103,9 +103,9 @@ impl Tally {
     /// Like [`Self::add`], on several threads. If it is interrupted, nothing has been added.
     pub fn add_in_parallel(&mut self, ranks: &Ranks, runner: &Runner<'_>) -> Result<()> {
         let plain = ranks.ties.is_empty() && ranks.above.is_single();
-        let cost = if plain { 8 } else { 256 * self.metrics.len() };
+        let cost = if plain { 16 } else { 256 * self.metrics.len() };
         let slots = ranks.above.values.len();
-        let jobs = blocks(0..ranks.len(), (4 << 20) / cost * ranks.len() / slots.max(1));
+        let jobs = blocks(0..ranks.len(), (1 << 20) / cost * ranks.len() / slots.max(1));
         let parts = runner.fold(
             slots * cost,
             jobs,
@@ -133,9 +133,9 @@ impl Tally {
         let deepest = self.metrics.iter().map(|metric| metric.cutoff.unwrap_or(NO_TARGET)).max();
         let worthless = deepest.unwrap_or(0)..NO_TARGET;
         // Each bin's number of cases, and one of them.
-        let mut bins = vec![(0, 0); BINS];
+        let mut bins = vec![(0, 0); BINS.min(2 * cases.len())];
         for index in cases {
-            if let Some(bin) = bin(ranks, index) {
+            if let Some(bin) = bin(ranks, index).filter(|&bin| bin < bins.len()) {
                 bins[bin] = (bins[bin].0 + 1, index);
             } else if ranks.above.values[ranks.above.of(index)]
                 .iter()

@@ -94,14 +94,10 @@ impl<'a, K: Score> Counter<'a, K> {
     /// Counts the case's scores in the current columns.
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, case: usize, values: &[K::Lane]) -> Result<()> {
-        let Range { start, end } = self.columns;
-        let mut excluded = self.plan.excluded_from(case);
-        if !excluded.is_empty() {
-            excluded = &excluded[excluded.partition_point(|&at| (at as usize) < start)..];
-            excluded = &excluded[..excluded.partition_point(|&at| (at as usize) < end)];
-            for &column in excluded {
-                self.allowed[(column as usize - start) / 64] &= !(1 << (column % 64));
-            }
+        let (start, excluded) =
+            (self.columns.start, self.plan.excluded_within(case, &self.columns));
+        for &column in excluded {
+            self.allowed[(column as usize - start) / 64] &= !(1 << (column % 64));
         }
         let masked = self.plan.allowed.is_some() || !excluded.is_empty();
         let stretch = Stretch::<K> { values, allowed: masked.then_some(&self.allowed) };
@@ -131,9 +127,13 @@ impl<'a, K: Score> Counter<'a, K> {
                 |&at: &usize| K::is_nan(values[at]) && stretch.allowed_from(at) & 1 == 1;
             return Err(nan_score(case, start + (0..values.len()).find(is_culprit).unwrap_or(0)));
         }
-        for &column in excluded {
-            self.allowed[(column as usize - start) / 64] =
-                self.plan.allowed_word(column as usize / 64);
+        if excluded.len() > self.allowed.len() / 4 {
+            self.move_to(self.columns.clone());
+        } else {
+            for &column in excluded {
+                self.allowed[(column as usize - start) / 64] =
+                    self.plan.allowed_word(column as usize / 64);
+            }
         }
         Ok(())
     }

@@ -9,10 +9,10 @@ use fearless_simd::prelude::*;
 
 use super::Score;
 use super::kernel::{Count, Mark, Stretch};
-use crate::simd::{low_bits, outlined};
+use crate::simd::{READ_AHEAD, low_bits, outlined, prefetch};
 
 /// Up to this many targets, a sweep for each is quicker than a partition.
-const FEW: usize = 4;
+const FEW: usize = 6;
 
 /// A mark, and which count it adds to.
 pub type Entry<K> = (Mark<<K as Score>::Lane>, usize);
@@ -61,7 +61,7 @@ impl<K: Score> Splitter<K> {
             );
         }
         self.keys.clear();
-        self.keys.extend(entries.iter().step_by(entries.len() / 16 + 1).map(|(mark, _)| mark.key));
+        self.keys.extend(entries.iter().step_by(entries.len() / 8 + 1).map(|(mark, _)| mark.key));
         let middle = self.keys.len() / 2;
         let by_value = |a: &K::Lane, b: &K::Lane| a.partial_cmp(b).unwrap_or(Ordering::Equal);
         let pivot = *self.keys.select_nth_unstable_by(middle, by_value).1;
@@ -114,45 +114,82 @@ fn partition<S: Simd, K: Score>(
     pivot: K::Lane,
     sides: &mut [Side<K>; 3],
 ) -> bool {
-    let vectors = stretch.values.chunks_exact(K::LANES);
+    let (whole, rest) = stretch.values.split_at(stretch.values.len() / K::LANES * K::LANES);
     let mut last = [K::Lane::default(); 64];
-    let left = vectors.remainder().len();
-    last[..left].copy_from_slice(vectors.remainder());
-    let (mut lengths, mut nans, mut waiting) = ([0; 3], 0, entries);
+    last[..rest.len()].copy_from_slice(rest);
     let [low, level, high] = sides;
-    let (low_values, high_values) = (low.values.as_mut_slice(), high.values.as_mut_slice());
+    let mut sorter = Sorter::<K> {
+        pivot,
+        low: &mut low.values,
+        high: &mut high.values,
+        lengths: (0, 0, 0),
+        nans: 0,
+    };
     let moved = [&mut low.entries, &mut level.entries, &mut high.entries];
-    // The last vector may be empty; it still places the entries that stand after every value.
-    for start in (0..=stretch.values.len()).step_by(K::LANES) {
-        let (values, wanted) = match stretch.values.get(start..start + K::LANES) {
+    let (mut start, mut waiting) = (0, entries);
+    while start <= whole.len() {
+        // Vectors with no entry in them need no bookkeeping.
+        let stop = waiting.first().map_or(whole.len(), |(mark, _)| mark.at / K::LANES * K::LANES);
+        for values in whole[start..stop].chunks_exact(K::LANES) {
+            sorter.add(simd, values, stretch.allowed_from(start));
+            start += K::LANES;
+        }
+        // The last vector may be empty; it still places the entries that stand after every value.
+        let (values, wanted) = match whole.get(start..start + K::LANES) {
             Some(values) => (values, stretch.allowed_from(start)),
-            None if left > 0 => (&last[..K::LANES], stretch.allowed_from(start) & low_bits(left)),
-            None => (&last[..K::LANES], 0),
+            None if rest.is_empty() => (&last[..K::LANES], 0),
+            None => (&last[..K::LANES], stretch.allowed_from(start) & low_bits(rest.len())),
         };
-        let raw = K::Vector::<S>::from_slice(simd, values);
-        let keys = K::keys(raw);
-        let bits = [
-            keys.simd_lt(pivot).to_bitmask() & wanted,
-            keys.simd_eq(pivot).to_bitmask() & wanted,
-            keys.simd_gt(pivot).to_bitmask() & wanted,
-        ];
-        nans |= K::nans(raw) & wanted;
-        while let [(mark, slot), rest @ ..] = waiting
-            && mark.at < start + K::LANES
+        let lengths = <[usize; 3]>::from(sorter.lengths);
+        let bits = sorter.add(simd, values, wanted);
+        start += K::LANES;
+        while let [(mark, slot), later @ ..] = waiting
+            && mark.at < start
         {
             let side = usize::from(mark.key >= pivot) + usize::from(mark.key > pivot);
-            let at = lengths[side] + (bits[side] & low_bits(mark.at - start)).count_ones() as usize;
+            let at =
+                lengths[side] + (bits[side] & low_bits(mark.at % K::LANES)).count_ones() as usize;
             moved[side].push((Mark { at, ..*mark }, *slot));
-            waiting = rest;
-        }
-        raw.compress(SimdMask::from_bitmask(simd, bits[0]))
-            .store_slice(&mut low_values[lengths[0]..][..K::LANES]);
-        raw.compress(SimdMask::from_bitmask(simd, bits[2]))
-            .store_slice(&mut high_values[lengths[2]..][..K::LANES]);
-        for side in 0..3 {
-            lengths[side] += bits[side].count_ones() as usize;
+            waiting = later;
         }
     }
-    [low.length, level.length, high.length] = lengths;
+    let Sorter { lengths, nans, .. } = sorter;
+    (low.length, level.length, high.length) = lengths;
     nans != 0
+}
+
+struct Sorter<'a, K: Score> {
+    pivot: K::Lane,
+    low: &'a mut [K::Lane],
+    high: &'a mut [K::Lane],
+    lengths: (usize, usize, usize),
+    nans: u64,
+}
+
+impl<K: Score> Sorter<'_, K> {
+    /// Returns which of the wanted lanes went to each side.
+    #[inline(always)]
+    fn add<S: Simd>(&mut self, simd: S, values: &[K::Lane], wanted: u64) -> [u64; 3] {
+        prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
+        let raw = K::Vector::<S>::from_slice(simd, values);
+        let keys = K::keys(raw);
+        let (below, above) = (
+            keys.simd_lt(self.pivot).to_bitmask() & wanted,
+            keys.simd_gt(self.pivot).to_bitmask() & wanted,
+        );
+        let level = wanted & low_bits(K::LANES) & !(below | above);
+        self.nans |= K::nans(raw) & wanted;
+        // Merging into `raw` avoids the zeroing form, which on some processors waits for its last use.
+        raw.compress_merge(SimdMask::from_bitmask(simd, below), raw)
+            .store_slice(&mut self.low[self.lengths.0..][..K::LANES]);
+        raw.compress_merge(SimdMask::from_bitmask(simd, above), raw)
+            .store_slice(&mut self.high[self.lengths.2..][..K::LANES]);
+        let count = |bits: u64| bits.count_ones() as usize;
+        self.lengths = (
+            self.lengths.0 + count(below),
+            self.lengths.1 + count(level),
+            self.lengths.2 + count(above),
+        );
+        [below, level, above]
+    }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::cases::{Cases, Catalog};
-use crate::ids::{Bounds, Id, Ids, Index, Types};
+use crate::ids::{Bounds, Id, IdSet, Ids, Index, Types};
 use crate::{Error, MOST_CANDIDATES, NEVER, Result, Runner, Slots, bail, blocks};
 
 /// Which id each column of a score matrix has.
@@ -57,8 +57,27 @@ impl Columns {
         }
     }
 
+    /// Appends the column of each id in `range` that has one.
+    fn find_all(&self, ids: &Ids<'_>, range: Range<usize>, found: &mut Vec<u32>) {
+        let Some((values, first)) = ids.as_signed().zip(self.plain_first_id()) else {
+            return found.extend(ids.slice(range).filter_map(|id| self.find(id)));
+        };
+        let mut end = found.len();
+        found.resize(end + range.len(), 0);
+        for &id in &values[range] {
+            found[end] = id.wrapping_sub(first) as u32;
+            end += usize::from((id >= first) & (id.wrapping_sub(first) < self.count as i64));
+        }
+        found.truncate(end);
+    }
+
+    /// The first id, if every id's column is a plain subtraction away, and padding has none.
+    fn plain_first_id(&self) -> Option<i64> {
+        i64::try_from(self.first_id).ok().filter(|&first| first >= 0 && self.named.is_none())
+    }
+
     /// A bit for each column that is neither ignored nor named by padding; `None` if all are.
-    fn allowed(&self, ignore: &Index) -> Option<Vec<u64>> {
+    fn allowed(&self, ignore: &IdSet) -> Option<Vec<u64>> {
         let unnamed = self.named.as_ref().filter(|(_, columns)| columns.len() < self.count);
         if ignore.is_empty() && unnamed.is_none() {
             return None;
@@ -67,7 +86,9 @@ impl Columns {
         for &column in unnamed.iter().flat_map(|(_, columns)| columns) {
             words[column as usize / 64] |= 1 << (column % 64);
         }
-        for column in ignore.columns().iter().flat_map(Ids::iter).filter_map(|id| self.find(id)) {
+        let mut ignored = Vec::new();
+        self.find_all(ignore.ids(), 0..ignore.ids().len(), &mut ignored);
+        for column in ignored {
             words[column as usize / 64] &= !(1 << (column % 64));
         }
         Some(words)
@@ -112,8 +133,9 @@ pub struct Plan {
     pub targets: Slots,
     /// A bit for each column that is a candidate; `None` if all are.
     pub allowed: Option<Vec<u64>>,
-    /// Each case's excluded columns, in increasing order.
+    /// Each case's excluded columns, which may repeat.
     pub excluded: Vec<u32>,
+    is_sorted: bool,
     excluded_bounds: Bounds,
 }
 
@@ -143,8 +165,10 @@ impl Plan {
             return Ok(plan);
         }
         let ids = cases.targets.lists.ids.len() + cases.exclude.map_or(0, |lists| lists.ids.len());
-        let jobs = blocks(0..cases.len(), (1 << 16) * cases.len() / ids.max(1));
-        for part in runner.map(ids * 256, jobs, |range| Self::resolve(cases, columns, range))? {
+        let jobs = blocks(0..cases.len(), (1 << 15) * cases.len() / ids.max(1));
+        for part in runner.map(cases.len() * 1024 + ids * 32, jobs, |range| {
+            Self::resolve(cases, columns, range)
+        })? {
             let before = plan.excluded.len();
             plan.targets.append(&part.targets);
             plan.excluded.extend(part.excluded);
@@ -155,17 +179,16 @@ impl Plan {
         Ok(plan)
     }
 
-    /// The usual input, one known target per case and no exclusions, is just a subtraction.
+    /// The usual input, one known target per case and no exclusions, needs no choices.
     fn plain_targets(&self, cases: &Cases<'_>, columns: &Columns) -> Option<Vec<u32>> {
-        let plain =
-            cases.has_one_target_each() && cases.exclude.is_none() && columns.named.is_none();
-        let first_id = i64::try_from(columns.first_id).ok().filter(|&first| plain && first >= 0)?;
-        let ids = cases.targets.lists.ids.as_signed()?;
-        let known = |id: i64| (id >= first_id) & (id.wrapping_sub(first_id) < columns.count as i64);
-        let targets: Vec<u32> = ids.iter().map(|&id| id.wrapping_sub(first_id) as u32).collect();
-        let fine = ids.iter().fold(true, |all, &id| all & known(id))
-            && (self.allowed.is_none() || targets.iter().all(|&at| self.is_allowed(at as usize)));
-        fine.then_some(targets)
+        if !cases.has_one_target_each() || cases.exclude.is_some() {
+            return None;
+        }
+        let mut targets = Vec::new();
+        columns.find_all(&cases.targets.lists.ids, 0..cases.len(), &mut targets);
+        let are_allowed =
+            || self.allowed.is_none() || targets.iter().all(|&at| self.is_allowed(at as usize));
+        (targets.len() == cases.len() && are_allowed()).then_some(targets)
     }
 
     fn resolve(cases: &Cases<'_>, columns: &Columns, range: Range<usize>) -> Result<Self> {
@@ -184,23 +207,45 @@ impl Plan {
             }));
             placed.sort_unstable_by_key(|&(column, _)| column);
             part.targets.push(placed.iter().copied());
-            if cases.exclude.is_some() {
-                let is_target =
-                    |column: &u32| placed.binary_search_by_key(column, |at| at.0).is_ok();
+            if let Some(lists) = cases.exclude {
                 gone.clear();
-                gone.extend(
-                    cases
-                        .excluded(case)
-                        .filter_map(|id| columns.find(id))
-                        .filter(|at| !is_target(at)),
-                );
-                gone.sort_unstable();
-                gone.dedup();
+                columns.find_all(&lists.ids, lists.bounds.of(case), &mut gone);
+                if targets.iter().any(|target| target.excluded && target.rankable) {
+                    gone.retain(|column| placed.binary_search_by_key(column, |at| at.0).is_err());
+                }
                 part.excluded.extend_from_slice(&gone);
                 part.excluded_bounds.push(part.excluded.len());
             }
         }
         Ok(part)
+    }
+
+    /// Must come before counting in tiles that hold only some of the columns.
+    pub fn sort_exclusions(&mut self, runner: &Runner<'_>) -> Result<()> {
+        if !self.is_sorted && !self.excluded.is_empty() {
+            let (bytes, mut rest) = (self.excluded.len() * 256, &mut self.excluded[..]);
+            let rows = (0..self.excluded_bounds.rows())
+                .map(|case| rest.split_off_mut(..self.excluded_bounds.of(case).len()));
+            let mut rows: Vec<_> = rows.flatten().collect();
+            runner.map(bytes, rows.chunks_mut(64), |rows| {
+                rows.iter_mut().for_each(|row| row.sort_unstable());
+                Ok(())
+            })?;
+        }
+        self.is_sorted = true;
+        Ok(())
+    }
+
+    /// The case's exclusions among `columns`.
+    #[inline(always)]
+    pub fn excluded_within(&self, case: usize, columns: &Range<usize>) -> &[u32] {
+        let all = self.excluded_from(case);
+        if all.is_empty() || columns.len() == self.columns {
+            return all;
+        }
+        assert!(self.is_sorted);
+        let before = |column: usize| all.partition_point(|&at| (at as usize) < column);
+        &all[before(columns.start)..before(columns.end)]
     }
 
     pub fn cases(&self) -> usize {
@@ -224,6 +269,6 @@ impl Plan {
 
     #[inline]
     pub fn is_candidate(&self, case: usize, column: usize) -> bool {
-        self.is_allowed(column) && self.excluded_from(case).binary_search(&(column as u32)).is_err()
+        self.is_allowed(column) && self.excluded_within(case, &(column..column + 1)).is_empty()
     }
 }

@@ -13,7 +13,7 @@ use crate::{Result, Runner, bail, blocks};
 pub fn count_scores(
     level: Level,
     source: &dyn Source,
-    plan: &Plan,
+    plan: &mut Plan,
     first_case: usize,
     totals: &mut Totals,
     runner: &Runner<'_>,
@@ -22,7 +22,11 @@ pub fn count_scores(
     if layout.columns != plan.columns || first_case + layout.rows > plan.cases() {
         bail!("the scores do not have the shape that was announced");
     }
-    let scan = Scan { level, source, plan, first_case, cuts: Cuts::new(source, plan) };
+    let cuts = Cuts::new(source, plan);
+    if cuts.job[1].min(cuts.tile[1]) < layout.columns {
+        plan.sort_exclusions(runner)?;
+    }
+    let scan = Scan { level, source, plan, first_case, cuts };
     match layout.dtype {
         DType::F64 => scan.run::<f64>(totals, runner),
         DType::F32 => scan.run::<f32>(totals, runner),
@@ -84,13 +88,16 @@ impl Scan<'_> {
             (self.cuts.job[1] < layout.columns).then(|| self.fetch_scores::<K>(&cases, runner));
         let (fetched, first_slot) =
             (fetched.transpose()?, self.plan.targets.spanning(&cases).start);
+        let passes =
+            1 + (self.plan.targets.values.len() / self.plan.cases().max(1)).max(1).ilog2() as usize;
         runner.expect(layout.bytes() as u64);
         totals.in_blocks(self.plan, blocks(cases, self.cuts.job[0]), |all| {
             let jobs = all.iter().flat_map(|block| {
                 blocks(0..layout.columns, self.cuts.job[1]).map(move |columns| (block, columns))
             });
             let start = || (Counter::<K>::new(self.plan), Vec::new());
-            runner.fold(layout.bytes(), jobs, start, |(counter, scratch), (block, columns)| {
+            let work = layout.bytes().saturating_add(256 * layout.rows).saturating_mul(passes);
+            runner.fold(work, jobs, start, |(counter, scratch), (block, columns)| {
                 let rows = block.cases.start - self.first_case..block.cases.end - self.first_case;
                 counter.start(&block.cases);
                 if let Some(fetched) = &fetched {

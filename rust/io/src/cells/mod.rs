@@ -11,7 +11,7 @@ use ranktally_core::{Error, Result, bail, choose};
 
 pub use digits::leading_integer;
 pub use printed::is_bracketed;
-pub use scalar::{Decimal, is_grouped_by_thousands, is_null};
+pub use scalar::{Decimal, exact_float, is_grouped_by_thousands, is_null, number};
 
 /// How ids that look like numbers are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -166,6 +166,7 @@ impl<'a> Builder<'a> {
     pub fn null(&mut self) {
         match self.field.want {
             Want::Number | Want::Numbers => self.column.numbers.push(f64::NAN),
+            Want::Text => self.ids().push(Id::Text(b"")),
             _ => self.ids().push(Id::Pad),
         }
     }

@@ -46,6 +46,8 @@ pub fn is_null(text: &[u8]) -> bool {
             | b"NULL"
             | b"NA"
             | b"N/A"
+            | b"n/a"
+            | b"NAN"
             | b"#N/A"
             | b"<NA>"
             | b"\\N"
@@ -129,6 +131,11 @@ pub fn id<'a>(text: &'a [u8], field: &Field) -> Result<Id<'a>> {
         bail!("the id '{}' is not valid UTF-8; save the file as UTF-8", excerpt(text));
     }
     let literal = field.spelling == Spelling::Text;
+    if !literal
+        && matches!(text, b"#DIV/0!" | b"#VALUE!" | b"#REF!" | b"#NAME?" | b"#NUM!" | b"#NULL!")
+    {
+        bail!("{} is a spreadsheet's error, not an id; mend the cell", excerpt(text));
+    }
     if matches!(text, b"" | b"-1") || (!literal && field.want != Want::Key && is_null(text)) {
         return Ok(Id::Pad);
     }

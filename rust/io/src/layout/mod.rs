@@ -255,6 +255,9 @@ fn list(sheet: &Sheet<'_>, name: &str) -> Result<Shape> {
 fn long(sheet: &Sheet<'_>, item: &str, spare_score: Option<String>) -> Result<Shape> {
     let Some((order, by_rank)) = single_order(sheet)?.or(spare_score.map(|name| (name, false)))
     else {
+        if let Some(name) = sheet.one(Role::Rank)?.or(sheet.one(Role::Score)?) {
+            return Err(sheet.error(format!("there is a row for each '{item}', but some cells of '{name}' hold several numbers; write one plain number in each")));
+        }
         let names = listed(sheet.table.names());
         let rank = sheet.all(Role::Position).pop().unwrap_or_else(|| "NAME".into());
         return Err(sheet.error(format!(

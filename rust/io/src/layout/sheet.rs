@@ -4,7 +4,9 @@ use ranktally_core::ids::{Id, Ids};
 use ranktally_core::{Error, Result};
 
 use super::names::{Role, is_row_number, normalised, numbered};
-use crate::cells::{Decimal, Field, Spelling, Want, is_bracketed, is_grouped_by_thousands};
+use crate::cells::{
+    Decimal, Field, Spelling, Want, is_bracketed, is_grouped_by_thousands, is_null, number,
+};
 use crate::read::{Table, listed};
 
 /// The columns that the user named for roles. No names means that the role has no column.
@@ -191,7 +193,9 @@ pub struct Sample(Ids<'static>);
 impl Sample {
     /// The cells that are neither empty nor plain integers.
     pub fn texts(&self) -> impl Iterator<Item = &[u8]> + Clone {
-        self.0.iter().filter_map(|id| if let Id::Text(text) = id { Some(text) } else { None })
+        self.0
+            .iter()
+            .filter_map(|id| if let Id::Text(text @ [_, ..]) = id { Some(text) } else { None })
     }
 
     pub fn has_integers(&self) -> bool {
@@ -199,11 +203,9 @@ impl Sample {
     }
 
     pub fn has_fractions(&self) -> bool {
-        let is_number = |text: &[u8]| {
-            fast_float2::parse::<f64, _>(String::from_utf8_lossy(text).replacen(',', ".", 1))
-                .is_ok()
-        };
-        self.texts().next().is_some() && self.texts().all(is_number)
+        let decimal = Decimal::of(self.texts());
+        let is_number = |text| is_grouped_by_thousands(text, b',') || number(text, decimal).is_ok();
+        self.texts().any(|text| !is_null(text)) && self.texts().all(is_number)
     }
 
     pub fn is_nested(&self) -> bool {
@@ -217,17 +219,9 @@ impl Sample {
             tokens.clone().count() > 1
                 && tokens.all(|token| fast_float2::parse::<f64, _>(token).is_ok())
         };
-        let is_grouped = |text: &[u8]| {
-            let whole = |mark: u8| text.split(move |&byte| byte == mark).next().unwrap_or_default();
-            is_grouped_by_thousands(whole(b'.'), b',')
-                || is_grouped_by_thousands(whole(b','), b'.')
-                    && text.iter().filter(|&&byte| byte == b',').count() == 1
-        };
         self.is_nested()
             || !self.has_fractions()
-                && self
-                    .texts()
-                    .any(|text| is_bracketed(text) || is_numbers(text) && !is_grouped(text))
+                && self.texts().any(|text| is_bracketed(text) || is_numbers(text))
     }
 
     pub fn has_separators(&self) -> bool {
@@ -239,8 +233,9 @@ impl Sample {
             Id::Text(text) => {
                 text.eq_ignore_ascii_case(b"true") || text.eq_ignore_ascii_case(b"false")
             }
-            other => matches!(other, Id::Int(0 | 1) | Id::Pad),
+            other => matches!(other, Id::Int(0 | 1)),
         };
-        self.0.iter().all(is_flag) && self.0.iter().any(|id| id != Id::Pad)
+        let mut filled = self.0.iter().filter(|&id| id != Id::Text(b"")).peekable();
+        filled.peek().is_some() && filled.all(is_flag)
     }
 }

@@ -144,7 +144,16 @@ fn plain_column(
     } else if let Some(strings) = values.as_string_opt::<i64>() {
         each_string(&mut builder, strings.value_offsets(), strings.value_data())?;
     } else if let Some(strings) = values.as_string_view_opt() {
-        strings.bytes_iter().try_for_each(|text| builder.string(text))?;
+        // A view is a length of four bytes, and then up to twelve of the string itself.
+        if strings.lengths().all(|length| length <= 12) {
+            let parts = strings
+                .lengths()
+                .enumerate()
+                .map(|(at, length)| 16 * at + 4..16 * at + 4 + length as usize);
+            builder.parts(strings.views().inner(), parts, Builder::string)?;
+        } else {
+            strings.bytes_iter().try_for_each(|text| builder.string(text))?;
+        }
     } else {
         return Ok(plain_numbers(&values, bounds, true, field));
     }

@@ -5,7 +5,7 @@ use ranktally_core::ids::Id;
 use ranktally_core::{Error, Result, bail};
 
 use super::chunks::{Chunk, Framing};
-use crate::cells::{Builder, Want, leading_integer};
+use crate::cells::{self, Builder, Decimal, Want, leading_integer};
 
 const MOST_NAMES: usize = 100_000;
 
@@ -315,6 +315,9 @@ fn record(parser: &mut Jiter<'_>, builder: &mut Builder<'_>) -> Result<()> {
 fn number(parser: &mut Jiter<'_>) -> Result<f64> {
     match parser.peek().map_err(invalid)? {
         Peek::Null => parser.known_null().map(|()| f64::NAN),
+        Peek::String => {
+            return cells::number(parser.known_str().map_err(invalid)?.as_bytes(), Decimal::Point);
+        }
         peek => parser.known_float(peek),
     }
     .map_err(invalid)

@@ -91,7 +91,8 @@ pub struct Decoded {
 
 impl Decoded {
     pub fn table(name: &str, columns: Vec<(String, Column)>) -> Table {
-        let (names, columns) = columns.into_iter().unzip();
+        let (names, mut columns): (_, Vec<Column>) = columns.into_iter().unzip();
+        columns.iter_mut().for_each(|column| column.lists.ids.share());
         Table::in_memory(name, Self { names, columns })
     }
 

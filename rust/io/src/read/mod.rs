@@ -154,7 +154,9 @@ impl Table {
         }
         let name =
             rowless.or_else(|| paths.first().map(|path| stream::name_of(path))).unwrap_or_default();
-        bail!("{name}: there are no rows, and so no cases")
+        bail!(
+            "{name}: there are no rows, and so no cases; if its one line is not a header, use header=False"
+        )
     }
 
     fn in_memory(name: &str, part: impl Part + 'static) -> Self {

@@ -12,7 +12,7 @@ use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use ranktally_core::ids::{Id, Ids, Lists};
-use ranktally_core::{Error, Result};
+use ranktally_core::{Error, Result, bail};
 
 use crate::cells::{Builder, Column, Field, Want};
 
@@ -32,6 +32,9 @@ pub struct ListReader<'a> {
 
 /// Stands for a null element among places in a dictionary.
 const NULL: u32 = u32::MAX;
+
+/// A few bytes can claim any number of values; writers stay far below this.
+const MOST_PAGE_VALUES: usize = 1 << 28;
 
 fn malformed() -> Error {
     Error::value("a page is malformed")
@@ -116,6 +119,9 @@ impl<'a> ListReader<'a> {
             return Ok(false);
         };
         let (mut bytes, count) = (&page.buffer()[..], page.num_values() as usize);
+        if count > MOST_PAGE_VALUES {
+            bail!("a page has {count} values; the limit is {MOST_PAGE_VALUES}");
+        }
         let mut levels = |length: Option<u32>| {
             let length =
                 length.or_else(|| Some(u32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?)));
@@ -172,6 +178,11 @@ impl<'a> ListReader<'a> {
             ) => (dictionary.clone(), unpack(rest, (*width).into(), stored)?),
             _ => return Err(malformed()),
         };
+        if stored > 0
+            && places.iter().fold(0, |most, &place| most.max(place)) as usize >= dictionary.len()
+        {
+            return Err(malformed());
+        }
         if levels.iter().any(|&level| Some(level) == self.null) {
             let mut stored = places.into_iter();
             places = levels

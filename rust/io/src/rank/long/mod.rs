@@ -114,9 +114,7 @@ impl Long<'_> {
     #[inline(always)]
     fn is_removed(&self, case: usize, id: Id<'_>) -> bool {
         let is_excluded = || {
-            self.cases
-                .exclude
-                .is_some_and(|lists| lists.ids.place_of(lists.bounds.of(case), id).is_some())
+            self.cases.exclude.is_some_and(|lists| lists.ids.contains(lists.bounds.of(case), id))
         };
         self.cases.removes_items()
             && (self.cases.rules.ignore.contains(id)
