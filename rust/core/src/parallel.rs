@@ -153,7 +153,7 @@ impl<'a> Runner<'a> {
                 let task = AssertUnwindSafe(&task);
                 // If the system refuses a thread, the others do its share.
                 let _ = thread::Builder::new()
-                    .spawn_scoped(scope, move || sender.send(catch_unwind(move || task())));
+                    .spawn_scoped(scope, move || sender.send(catch_unwind(task)));
             }
             let (mut outputs, finished) = (vec![Ok(task())], Instant::now());
             loop {

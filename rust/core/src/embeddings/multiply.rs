@@ -140,10 +140,6 @@ impl<T: Lane> Panels<T> {
 }
 
 #[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "indexed loops over constants unroll into registers"
-)]
 fn chain<S: Simd, T: Lane, const QUERIES: usize, const VECTORS: usize>(
     simd: S,
     mut queries: [&[T]; QUERIES],

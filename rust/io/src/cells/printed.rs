@@ -149,14 +149,7 @@ impl Builder<'_> {
                 bail!("{} is a Python set, which has no order; write a list", excerpt(text))
             }
             [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
-                if !self.integers(inner) && !self.quoted_strings(inner)? {
-                    let spaced =
-                        !inner.contains(&b',') || matches!(inner.first(), Some(b'[' | b'('));
-                    let spaces_part = spaced
-                        && (field.separators.contains(&b' ')
-                            || inner.iter().all(|byte| b"+-.0123456789eE \n[]()".contains(byte)));
-                    self.elements(inner, if spaces_part { b", ;" } else { b"," })?;
-                }
+                self.bracketed(inner)?
             }
             [b'[', rest @ ..] if !rest.contains(&b']') => return Err(unclosed(text)),
             _ if is_null(text) && field.spelling != Spelling::Text => return self.empty_cell(),
@@ -174,6 +167,17 @@ impl Builder<'_> {
         }
         self.end_list();
         Ok(())
+    }
+
+    fn bracketed(&mut self, inner: &[u8]) -> Result<()> {
+        if self.integers(inner) || self.quoted_strings(inner)? {
+            return Ok(());
+        }
+        // NumPy parts values by spaces; but where ids have spaces, `[The Matrix]` is one id.
+        let is_numeric = || inner.iter().all(|byte| b"+-.0123456789eE \n[]()".contains(byte));
+        let has_no_commas = !inner.contains(&b',') || matches!(inner.first(), Some(b'[' | b'('));
+        let spaces_part = has_no_commas && (self.field.separators.contains(&b' ') || is_numeric());
+        self.elements(inner, if spaces_part { b", ;" } else { b"," })
     }
 
     fn bare_list(&mut self, text: &[u8]) -> Result<()> {

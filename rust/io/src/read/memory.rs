@@ -11,15 +11,17 @@ use crate::cells::{Column, Field, Spelling, Want};
 
 const BATCH_ROWS: usize = 4096;
 
+type Batches = Box<dyn RecordBatchReader + Send>;
+
 /// A stream of Arrow batches, which are kept only if they must be read twice.
 pub struct ArrowStream {
     names: Vec<String>,
     /// The batches that were taken from the stream, and the rest of it.
-    state: Mutex<(Vec<RecordBatch>, Option<Box<dyn RecordBatchReader + Send>>)>,
+    state: Mutex<(Vec<RecordBatch>, Option<Batches>)>,
 }
 
 impl ArrowStream {
-    pub fn table(name: &str, mut stream: Box<dyn RecordBatchReader + Send>) -> Result<Table> {
+    pub fn table(name: &str, mut stream: Batches) -> Result<Table> {
         let names = stream.schema().fields().iter().map(|field| field.name().clone()).collect();
         let first = stream.find(|batch| !matches!(batch, Ok(batch) if batch.num_rows() == 0));
         let first = first.transpose().map_err(|error| Error::value(error).within(name))?;
