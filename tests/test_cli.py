@@ -149,3 +149,8 @@ def test_importing_loads_numpy_alone():
         "ranktally",
         "numpy",
     }
+
+
+def test_saved_ranks_can_be_scored_again(cli):
+    first = cli("score", DUMPS / "same" / "wide.csv", "-m", "mrr@3", "--save", "run.npz").stdout
+    assert cli("score", "run.npz", "-m", "mrr@3").stdout == first

@@ -56,6 +56,13 @@ CLEAN = "session,predictions,target\ns1,5 7,7\ns2,9 8,9\n"
     "content",
     [
         CLEAN.replace(",", "|"),
+        CLEAN.replace("session,", "session_id:token,"),
+        '"user" "item" "score" "target"\n"u" "a" 0.9 "b"\n"u" "b" 0.5 "b"\n"v" "c" 1 "c"\n',
+        "# user item score target\n1 5 0.9 7\n1 7 0.5 7\n2 9 1 9\n",
+        'preds,target\n"[\\"a\\",\\"b\\"]",b\n"[b\'c\', u\'d\']",c\n',
+        "preds,target\n[PAD] a,a\nb x;y,b\n",
+        "rec_1,rec_2,target\ntensor(5),tensor(7),tensor(7)\nnp.int64(9),8,9\n",
+        "items,relevance\n5 7 9,0 1 0\n9 8,2 0\n",
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", ",,\n"),
@@ -191,8 +198,68 @@ def test_leading_zeros_are_never_a_silent_miss(rank, predictions):
         ("user,preds\n1,5 7\n", "visit,target\n1,5\n", "'visit' could be a key"),
         ("user,preds\n1,5 7\n", "user,item,label\n1,5,1\n", '"gain": "label"'),
         ("preds,target\n", None, "no rows"),
+        ("session,items,output,target\n1,1 2,7 13,13\n", None, "in 'items' or in 'output'"),
+        ("session,items,top20,target\n1,1 2,7 13,13\n", None, "in 'items' or in 'top20'"),
+        ("user,preds\n1,5 7\n", "user,item_id,next\n1,5,7\n", "in 'item_id' or in 'next'"),
+        ("user,preds\n1,5 7\n", "user,item,clicked\n1,5,0\n1,7,1\n", '"gain": "clicked"'),
+        ("user,preds\n1,5 7\n", "user,item,target\n1,5,0\n1,7,3\n", '"gain": "target"'),
+        ("visit,preds\na,5 7\n", "visit_id,target\na,5\n", "'visit' could be a key"),
+        (",preds\n1,5 7\n0,7 5\n", "user,target\n0,5\n1,7\n", "could be a key"),
+        ("query,position,doc,score,rel\nu,1,7,0.9,0\nu,2,13,0.5,1\n", None, '"rank": "position"'),
+        ("items,labels\n7 13 5,0 1 0\n", None, '"gain": "labels"'),
+        ('{"preds": {"13": 0.5, "7": 0.9}, "target": 13}', None, "not ranked"),
+        (
+            '{"preds": [{"item": 13, "rank": 2}, {"item": 7, "rank": 1}], "target": 13}',
+            None,
+            "not ranked",
+        ),
+        ("items,ranks,target\n7 13 5,1 3 2,13\n", None, "not ranked"),
+        ("user,item,score\n1,5,0.9\n1,5,0.2\n", "user,target\n1,5\n", "twice"),
+        ("preds,target\ntensor([1.2346e+05]),123456\n", None, "lost digits"),
+        pytest.param(
+            "preds,target\n" + '"7,13",7\n' * 30_000 + "7|13,7\n",
+            None,
+            "another separator",
+            id="late separator",
+        ),
+        pytest.param(
+            '{"rec_1": 1, "rec_2": 2, "target": 7}\n' * 9000 + '{"rec_3": 7}',
+            None,
+            "line 9001: .*'rec_3'",
+            id="late name",
+        ),
     ],
 )
 def test_the_cause_is_named(rank, predictions, targets, message):
     with pytest.raises(rt.RanktallyError, match=message):
         rank(predictions, targets)
+
+
+@pytest.mark.parametrize("users", [[1, 2, 3], [1, 2, 5], ["a", "b", "c"]])
+def test_a_pandas_index_is_a_key(tmp_path, users):
+    frame = pd.DataFrame({"user": users, "preds": [[7, 13], [13, 7], [7, 13]]}).set_index("user")
+    targets = {users[1]: 13, users[0]: 7, users[2]: 7}
+    frame.to_parquet(tmp_path / "a.parquet")
+    assert rt.rank_table(frame, targets).positions().tolist() == [1, 1, 1]
+    assert rt.rank_file(tmp_path / "a.parquet", targets).positions().tolist() == [1, 1, 1]
+    with pytest.raises(ValueError, match="a dict of targets needs"):
+        rt.rank_table(frame.reset_index(drop=True), targets)
+
+
+@pytest.mark.parametrize("cell", [[("a", 0.9), ("b", 0.5)], {"a": 0.9, "b": 0.5}])
+def test_cells_that_arrow_has_no_type_for(cell):
+    frame = pd.DataFrame({"preds": [cell], "target": ["b"], "unused": [object()]})
+    assert rt.rank_table(frame).positions() == [2]
+    assert rt.rank_table({1: cell}, {1: "b"}).positions() == [2]
+
+
+def test_what_would_be_passed_over_is_refused(rank, tmp_path):
+    (tmp_path / "seen.csv").write_text("user,items\nb,5\na,7\n")
+    with pytest.raises(ValueError, match="'user' would be passed over"):
+        rank("user,preds,target\na,7 13,13\nb,7 13,13\n", exclude=tmp_path / "seen.csv")
+    with pytest.raises(ValueError, match="item_ids=scores.columns"):
+        rt.rank_scores(pd.DataFrame([[0.1, 0.9, 0.5]], columns=[1, 2, 0]), [2])
+    frame = pd.DataFrame({"session": 1, "step": [1, 2], "item": [7, 8], "score": 0.5})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["step"])
+    with pytest.raises(ValueError, match="folders hold the column 'step'"):
+        rt.rank_file(tmp_path / "parts", {1: 7})

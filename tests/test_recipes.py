@@ -80,6 +80,7 @@ def test_arrays_and_generators(lowest):
         ([[10, 20]], ["20"], r"case 0.*str.*int"),
         (np.array([[10, 20]]), np.array(["20"]), r"str.*int"),
         ([[1, 2]], [[1]], "one true id"),
+        ([[(7, 0.9)]], [7], "without their scores"),
         ([1, 2], [1, 2], "list of ids"),
     ],
 )

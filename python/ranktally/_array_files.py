@@ -239,7 +239,7 @@ def pick_array(path: Path, role: str, name: str | None = None, alone: bool = Tru
     if len(names) != 1 or names[0] not in arrays:
         raise InputError(
             f"{path}: cannot tell which array holds the {role} among {list(arrays)}; "
-            f'name it with columns={{"{role}": "NAME"}}, as rank_file allows'
+            f'name it with columns={{"{role}": "NAME"}} in rank_file'
         )
     return arrays[names[0]]._replace(name=names[0])
 

@@ -60,7 +60,7 @@ def rank_partition(
             "is a table that names its items; leave them out"
         )
     reading = _with_files_read(reading.for_core())
-    table, given = _targets(targets, reading, "targets")
+    table, given = open_targets(targets, reading, "targets")
     if reading.labels and given is not None:
         raise InputError("the targets are an array, so they have no columns to group or slice by")
     options = reading.options(() if given is None else given).converted()
@@ -69,7 +69,7 @@ def rank_partition(
     return _core.rank_table(source, table, reading, options, tally, progress.get())
 
 
-def _targets(value: Any, reading: Reading, role: str) -> tuple[dict[str, Any] | None, Any]:
+def open_targets(value: Any, reading: Reading, role: str) -> tuple[dict[str, Any] | None, Any]:
     """Either a table for the core to read, or the values themselves."""
     is_paths = (
         isinstance(value, list | tuple)
@@ -78,6 +78,10 @@ def _targets(value: Any, reading: Reading, role: str) -> tuple[dict[str, Any] | 
     )
     if not (is_path(value) or is_paths):
         return (table_source(value, True), None) if is_table(value) else (None, value)
+    if is_path(value) and all(
+        Path(value, name).is_file() for name in ("split.json", "test.parquet")
+    ):
+        value = Path(value, "test.parquet")
     paths = find_parts(value)
     if not holds_arrays(paths[0]):
         return {"paths": paths}, None
@@ -100,8 +104,18 @@ def _with_files_read(reading: Reading) -> Reading:
         if not is_path(value):
             return value
         plain = reading._replace(columns=[], labels=())
-        table, given = _targets(value, plain, role)
-        return _core.read_targets(table, plain, reading.threads)["targets"] if table else given
+        table, given = open_targets(value, plain, role)
+        if table is None:
+            return given
+        found = _core.read_targets(table, plain, reading.threads)
+        if found["possible_key"] is not None:
+            advice = '; or keep it beside the targets, and use columns={"exclude": "NAME"}'
+            raise InputError(
+                f"{value}: this file is read in row order, so its column "
+                f"'{found['possible_key']}' would be passed over; put the rows in order and drop "
+                f"that column{advice if role == 'exclude' else ''}"
+            )
+        return found["targets"]
 
     return reading._replace(
         exclude=read(reading.exclude, "exclude"), item_ids=read(reading.item_ids, "item_ids")
@@ -123,7 +137,7 @@ def _rank_matrices(paths: list[Path], targets: Any, reading: Reading) -> Ranked:
         targets = np.concatenate(
             [pick_array(path, "targets", name, False).load() for path in paths]
         )
-    table, given = _targets(targets, reading, "targets")
+    table, given = open_targets(targets, reading, "targets")
     found: dict[str, Any] = {"keys": [], "key_names": [], "labels": []}
     if table:
         found = _core.read_targets(table, reading, reading.threads)

@@ -80,7 +80,7 @@ def per_case(value: Any, name: str) -> Any:
             raise InputTypeError(f"{name} must be a sequence, not the one value {value!r}")
         return array if array.dtype.kind in "iufV" else array.tolist()
     if isinstance(value, Mapping):
-        raise InputTypeError(f"{name} must be in order; rank_table joins dicts by their keys")
+        raise InputTypeError(f"{name} must be a sequence in row order, not a dict")
     if isinstance(value, str | bytes | Set) or not isinstance(value, Iterable):
         raise InputTypeError(f"{name} must be an ordered sequence, not {type(value).__name__}")
     return list(value)

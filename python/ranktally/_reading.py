@@ -1,11 +1,12 @@
 """How a dump is read: the options of `rank_file`, and its inputs in the forms the core takes."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ranktally import _core
 from ranktally._options import Options, key_columns, positive
-from ranktally.errors import InputError, InputTypeError
+from ranktally.errors import InputError, InputTypeError, MissingExtraError
 
 
 class Reading(NamedTuple):
@@ -69,12 +70,39 @@ def table_source(table: Any, are_targets: bool) -> dict[str, Any]:
         return {"columns": _target_columns(table) if are_targets else _prediction_columns(table)}
     if hasattr(type(table), "collect"):
         table = table.collect()
+    if hasattr(table, "reset_index"):
+        table = _from_pandas(table)
     if not hasattr(table, "__arrow_c_stream__"):
         raise InputTypeError(
             f"expected a pandas, polars, pyarrow or DuckDB table, or a dict, not "
             f"{type(table).__name__}; rank_file reads paths, and rank_lists plain lists"
         )
     return {"stream": table}
+
+
+def _from_pandas(frame: Any) -> Any:
+    """pandas' own export drops some indexes, and fails on cells that have no Arrow type."""
+    try:
+        import pyarrow as pa
+    except ImportError as error:
+        raise MissingExtraError("pandas needs pyarrow to hand over a table; install it") from error
+
+    def column(cells: Any) -> Any:
+        if cells.dtype != object or not any(isinstance(cell, Mapping) for cell in cells.iloc[:1]):
+            with suppress(pa.ArrowException, OverflowError):
+                return pa.array(cells, from_pandas=True)
+        # The core reads what Python prints.
+        return pa.array(cells.map(_printed, na_action="ignore"), pa.string(), from_pandas=True)
+
+    if frame.ndim != 2:
+        raise InputTypeError("this is one column, not a table; pass it to rank_lists")
+    levels = [name for name in frame.index.names if name not in frame.columns]
+    frame = frame.reset_index(allow_duplicates=True) if levels else frame
+    return pa.table([column(cells) for _, cells in frame.items()], [*map(str, frame.columns)])
+
+
+def _printed(cell: Any) -> str:
+    return str(cell.tolist() if hasattr(cell, "tolist") else cell)
 
 
 def _key_columns(keys: list[Any]) -> list[tuple[str, Any]]:
@@ -96,6 +124,8 @@ def _prediction_columns(predictions: Mapping[Any, Any]) -> list[tuple[str, Any]]
                     f"key {key!r}: expected a ranked list or a mapping from item to score, "
                     f"not {type(ranking).__name__}"
                 )
+        if any(isinstance(ranking[0], tuple) for ranking in rankings if len(ranking)):
+            rankings = [*map(_from_pairs, keys, rankings)]
         return [*_key_columns(keys), ("predictions", rankings)]
     if False in are_scores:
         raise InputTypeError("some keys have lists and some have scores; use one form for all")
@@ -104,3 +134,10 @@ def _prediction_columns(predictions: Mapping[Any, Any]) -> list[tuple[str, Any]]
     names, columns = zip(*_key_columns(keys), strict=True)
     repeated, items, scores = _core.explode(columns, rankings)
     return [*zip(names, repeated, strict=True), ("item", items), ("score", scores)]
+
+
+def _from_pairs(key: Any, pairs: Any) -> dict[Any, Any]:
+    with suppress(TypeError, ValueError):
+        if len(scores := dict(pairs)) == len(pairs):
+            return scores
+    raise InputError(f"key {key!r}: expected pairs of an item and its score, with no item twice")

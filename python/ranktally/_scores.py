@@ -2,12 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from ranktally import _core
 from ranktally._arrays import check_matrix_shape
 from ranktally._device import count_on_device, is_on_device
 from ranktally._matrices import Shard, each_block, open_shards
 from ranktally._options import Items, Options, flat_ids, key_columns, whole
 from ranktally._ranks import Ranks
+from ranktally.errors import InputError
 
 
 def rank_scores(
@@ -39,6 +42,11 @@ def rank_scores(
         threads: by default `OMP_NUM_THREADS`, else every core.
     """
     options = Options(targets, exclude, ignore, on_excluded, on_unknown, threads)
+    labels = getattr(scores, "columns", None) if item_ids is None else None
+    if labels is not None and np.asarray(labels).dtype.kind in "iu":
+        is_plain = (np.diff(labels) == 1).all() and {*labels[:1]} <= {0, first_id}
+        if not is_plain:
+            raise InputError("the columns of scores are labelled; pass item_ids=scores.columns")
     if is_on_device(scores):
         check_matrix_shape(tuple(scores.shape), "scores")
         scan = start_scan("scores", tuple(scores.shape), first_id, item_ids, options)

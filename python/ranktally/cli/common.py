@@ -21,7 +21,9 @@ Ties = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 Threads = Annotated[
     int | None,
-    typer.Option(min=1, help="Threads to use.", show_default="OMP_NUM_THREADS, else all cores"),
+    typer.Option(
+        min=1, metavar="N", help="Threads to use.", show_default="OMP_NUM_THREADS, else all cores"
+    ),
 ]
 
 

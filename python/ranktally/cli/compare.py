@@ -24,7 +24,9 @@ def compare(
     reading: Reading,
     runs: Annotated[
         list[str],
-        typer.Argument(help="Two or more dumps or saved ranks, each as PATH or NAME=PATH."),
+        typer.Argument(
+            metavar="RUNS...", help="Two or more dumps or saved ranks, each as PATH or NAME=PATH."
+        ),
     ],
     targets: TargetsFile = None,
     metrics: Metrics = None,
@@ -59,7 +61,9 @@ def compare(
     percent: Annotated[bool, typer.Option("--percent", help="Show tables in percent.")] = False,
     digits: Annotated[
         int | None,
-        typer.Option(min=0, max=17, help="Decimals in tables.", show_default="4; in percent 2"),
+        typer.Option(
+            min=0, max=17, metavar="N", help="Decimals in tables.", show_default="4; in percent 2"
+        ),
     ] = None,
     details: Annotated[
         bool, typer.Option("--details", help="Add intervals and tests to Markdown, LaTeX or HTML.")

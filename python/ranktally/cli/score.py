@@ -11,6 +11,8 @@ from ranktally._atomic import replacing
 from ranktally._dumps import Ranked
 from ranktally._evaluator import new_tally
 from ranktally._parts import find_parts
+from ranktally._ranks import Ranks
+from ranktally._saved import is_saved_ranks
 from ranktally._reading import Reading
 from ranktally._result import Result
 from ranktally.cli.common import Json, Metrics, Ties, print_json
@@ -26,8 +28,9 @@ def score(
     predictions: Annotated[
         list[str],
         typer.Argument(
+            metavar="PREDICTIONS...",
             help="A file, folder, glob or list of parts, or - for standard input: Parquet, CSV, "
-            "TSV, JSONL, JSON, TREC, .npy, .npz or .safetensors; plain, gzip or zstd."
+            "TSV, JSONL, JSON, TREC, .npy, .npz or .safetensors; plain, gzip or zstd.",
         ),
     ],
     targets: TargetsFile = None,
@@ -50,8 +53,13 @@ def score(
         raise InputError(f"--per-case {per_case}: the name must end in {', '.join(_SEPARATORS)}")
     outputs = [path for path in (per_case, save) if path]
     _check_outputs(outputs, [*predictions, targets, reading.exclude, reading.item_ids])
-    ranked = rank_dump(predictions, targets, reading, None if outputs else tally)
-    if outputs:
+    is_saved = len(predictions) == 1 and is_saved_ranks(predictions[0])
+    if is_saved:
+        ranks = Ranks.load(predictions[0])
+        ranked = Ranked(ranks, [f"key_{part + 1}" for part in range(ranks._inner.key_parts)], [])
+    else:
+        ranked = rank_dump(predictions, targets, reading, None if outputs else tally)
+    if outputs or is_saved:
         tally.add(ranked.ranks._inner)
     result = Result._of(tally)
     if save:

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._array_files import holds_arrays
-from ranktally._dumps import Ranked
+from ranktally._dumps import Ranked, open_targets
 from ranktally._parts import find_parts
 from ranktally._ranks import Ranks
 from ranktally._reading import Reading
@@ -69,21 +68,22 @@ def _check_sources(
 
 
 def _read_labels(targets: str | None, reading: Reading) -> Ranked:
-    if targets is None or holds_arrays(find_parts(targets)[0]):
+    table, _ = open_targets(targets, reading.for_core(), "targets")
+    if table is None:
         raise InputError(
             f"saved ranks have no column {reading.labels[0]!r}; "
             "give the table that has it with --targets FILE"
         )
-    found = _core.read_targets({"paths": find_parts(targets)}, reading.for_core(), reading.threads)
+    found = _core.read_targets(table, reading.for_core(), reading.threads)
     # Pairing looks only at the keys and their number.
     cases = Ranks.from_counts(np.zeros(len(found["targets"]), np.uint32))
     return Ranked(Ranks(cases._inner, found["keys"]), found["key_names"], found["labels"])
 
 
 def _typed(column: Any) -> list[Any]:
-    """Cells arrive as text, or as -1 if empty. Whole numbers should sort as numbers."""
+    """Cells arrive as text, and may be empty. Whole numbers should sort as numbers."""
     cells = column if isinstance(column, list) else column.tolist()
-    labels: dict[Any, Any] = {cell: cell for cell in set(cells) - {-1}}
+    labels: dict[Any, Any] = {cell: cell for cell in set(cells) - {""}}
     with suppress(ValueError):
         if all(str(int(cell)) == str(cell) for cell in labels):
             labels = {cell: int(cell) for cell in labels}

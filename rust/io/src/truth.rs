@@ -37,7 +37,7 @@ impl TargetFields {
     pub fn truth(&self, mut columns: impl Iterator<Item = Column>) -> Result<Truth> {
         let keys = columns.by_ref().take(self.keys.len()).map(|column| column.lists.ids).collect();
         let mut next = || columns.next().expect("a column for each field");
-        let Column { lists, numbers } = next();
+        let Column { lists, numbers, .. } = next();
         let mut targets = Targets { lists, gains: numbers };
         if let Some(field) = &self.gain {
             targets.gains = spread_gains(&targets.lists, &next(), field.is_list())

@@ -123,7 +123,7 @@ pub fn arrow_rows(column: Bound<'_, PyAny>, name: &str) -> Result<IdRows> {
         );
         let decoded = decode_column(&array, &field)
             .map_err(|error| error.map_case(|row| rows.lists.len() + row).within(name))?;
-        let Column { lists, numbers } = decoded;
+        let Column { lists, numbers, .. } = decoded;
         let mut part = Targets { lists, gains: numbers };
         if let Some(nulls) =
             array.logical_nulls().filter(|nulls| field.want == Want::Id && nulls.null_count() > 0)

@@ -225,6 +225,12 @@ fn compare_in_python(
         if item.is(target) || item.eq(target)? {
             return Ok(at as u32);
         }
+        if item.is_instance_of::<PyTuple>() && (is_text(target) || is_integer(target)) {
+            let message = format!(
+                "the list holds {item:?} but the target is {target:?}; pass ids without their scores"
+            );
+            return Err(Error::wrong_type(message).into());
+        }
         if is_text(&item) && is_integer(target) || is_text(target) && is_integer(&item) {
             clash.get_or_insert(item);
         } else {

@@ -65,6 +65,7 @@ impl<'a> Frozen<'a> {
 
     /// Equal strings have the same width of character, so they are equal as bytes.
     #[inline(always)]
+    #[allow(deprecated, reason = "before Python 3.12, a str may not be ready")]
     fn text(self) -> Option<(usize, &'a [u8])> {
         // SAFETY: an exact, ready str holds `length` characters of `kind` bytes at its data.
         unsafe {

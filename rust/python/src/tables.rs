@@ -71,17 +71,11 @@ impl Source<'_> {
                     if let Ok(numbers) = values.extract::<PyReadonlyArray1<'_, f64>>() {
                         return Ok((
                             title.clone(),
-                            Column {
-                                lists: Lists::default(),
-                                numbers: numbers.as_array().to_vec(),
-                            },
+                            Column::new(Lists::default(), numbers.as_array().to_vec()),
                         ));
                     }
                     let Targets { lists, gains } = read_rows(values, name)?.into_owned();
-                    Result::Ok((
-                        title.clone(),
-                        Column { lists: lists.into_owned(), numbers: gains },
-                    ))
+                    Result::Ok((title.clone(), Column::new(lists.into_owned(), gains)))
                 };
                 Decoded::table(name, columns.iter().map(column).collect::<Result<_>>()?)
             }
@@ -226,6 +220,7 @@ pub fn check_findings(parts: Vec<String>, reading: Reading) -> Result<()> {
 pub struct RowTargets<'py> {
     targets: IdRows,
     exclude: Option<IdRows>,
+    possible_key: Option<String>,
     keys: Vec<Bound<'py, PyAny>>,
     key_names: Vec<String>,
     labels: Vec<Bound<'py, PyAny>>,
@@ -247,6 +242,7 @@ pub fn read_targets<'py>(
         columns.iter().map(|column| to_python(py, column)).collect::<PyResult<Vec<_>>>()
     };
     Ok(RowTargets {
+        possible_key: fields.possible_key(&table),
         keys: columns(&truth.keys)?,
         labels: columns(&truth.labels)?,
         key_names: fields.keys.into_iter().map(|field| field.name).collect(),

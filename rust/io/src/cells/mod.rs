@@ -9,6 +9,7 @@ use std::ops::Range;
 use ranktally_core::ids::{Id, Ids, Lists, Types, excerpt};
 use ranktally_core::{Error, Result, bail, choose};
 
+use crate::layout::Role;
 pub use digits::leading_integer;
 pub use printed::is_bracketed;
 pub use scalar::{Decimal, exact_float, is_grouped_by_thousands, is_null, number};
@@ -86,6 +87,8 @@ pub struct Column {
     pub lists: Lists<'static>,
     /// The values of a column of numbers; or else a score or gain for each id, or nothing.
     pub numbers: Vec<f64>,
+    /// The numbers cannot be distances: they are a map's scores, or negated ranks.
+    pub must_fall: bool,
 }
 
 pub struct Builder<'a> {
@@ -95,8 +98,15 @@ pub struct Builder<'a> {
     row_start: usize,
     scratch: Vec<u8>,
     places: Vec<u32>,
+    has_ranks: bool,
     /// The names of the last record in a list, and which are its id and its score.
     record: (Vec<String>, (usize, Option<usize>)),
+}
+
+impl Column {
+    pub fn new(lists: Lists<'static>, numbers: Vec<f64>) -> Self {
+        Self { lists, numbers, must_fall: false }
+    }
 }
 
 impl<'a> Builder<'a> {
@@ -107,6 +117,7 @@ impl<'a> Builder<'a> {
             row_start: 0,
             scratch: Vec::new(),
             places: Vec::new(),
+            has_ranks: false,
             record: Default::default(),
         }
     }
@@ -128,7 +139,7 @@ impl<'a> Builder<'a> {
     /// Ends a row that was one value.
     #[inline(always)]
     pub fn end_value(&mut self) {
-        let Column { lists, numbers } = &mut self.column;
+        let Column { lists, numbers, .. } = &mut self.column;
         match self.field.want {
             Want::Number => {}
             Want::Numbers => lists.bounds.push(numbers.len()),
@@ -281,7 +292,12 @@ impl<'a> Builder<'a> {
     /// The score or gain of the id that was pushed last.
     pub fn attach(&mut self, number: f64) {
         self.fill_numbers(self.column.lists.ids.len() - 1);
-        self.column.numbers.push(number);
+        self.column.numbers.push(if self.has_ranks { -number } else { number });
+    }
+
+    /// A map has no order of its own, so it is a ranking only if its scores fall.
+    pub fn start_map(&mut self) {
+        self.column.must_fall = true;
     }
 
     /// Which of a record's fields is the id, and which the score or gain.
@@ -291,6 +307,9 @@ impl<'a> Builder<'a> {
                 names.iter().map(|name| name.as_ref().into()).collect(),
                 crate::layout::pair_order(names)?,
             );
+            let role = self.record.1.1.and_then(|at| Role::of(names[at].as_ref()));
+            self.has_ranks = role == Some(Role::Rank) && self.field.want == Want::Ranking;
+            self.column.must_fall |= self.has_ranks;
         }
         Ok(self.record.1)
     }
@@ -351,7 +370,9 @@ impl<'a> Builder<'a> {
         if self.field.is_list() {
             return self.printed_cell(text);
         }
-        self.token(text)?;
+        let is_call = self.field.want != Want::Text
+            && (text.starts_with(b"tensor(") || text.starts_with(b"np."));
+        self.token(if is_call { printed::without_call(text) } else { text })?;
         self.end_value();
         Ok(())
     }

@@ -28,7 +28,7 @@ pub fn is_bracketed(text: &[u8]) -> bool {
 }
 
 /// `array([1, 2], dtype=int32)` gives `[1, 2]`, `np.int64(7)` gives `7`, and `c(1, 2)` `(1, 2)`.
-fn without_call(text: &[u8]) -> &[u8] {
+pub(super) fn without_call(text: &[u8]) -> &[u8] {
     let open = text.ends_with(b")").then(|| text.iter().position(|&byte| byte == b'(')).flatten();
     let Some((name, call)) = open.map(|open| text.split_at(open)) else { return text };
     let arguments = &call[1..call.len() - 1];
@@ -103,6 +103,7 @@ fn closing_quote(text: &[u8]) -> Option<usize> {
 
 /// The contents of a quoted string; `None` if the text is not one.
 fn unquoted(text: &[u8]) -> Result<Option<Cow<'_, [u8]>>> {
+    let text = if matches!(text, [b'b' | b'u', b'\'', .., b'\'']) { &text[1..] } else { text };
     let ([b'\'', inner @ .., b'\''] | [b'"', inner @ .., b'"']) = text else { return Ok(None) };
     if !inner.contains(&b'\\') {
         return Ok(Some(inner.into()));
@@ -146,7 +147,7 @@ impl Builder<'_> {
             [b'{', inner @ .., b'}']
                 if field.want == Want::Ranking && inner.windows(2).any(|two| two == b", ") =>
             {
-                bail!("{} is a Python set, which has no order; write a list", excerpt(text))
+                bail!("{} is a set or a map, which has no order; write a list", excerpt(text))
             }
             [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
                 self.bracketed(inner)?
@@ -208,10 +209,12 @@ impl Builder<'_> {
             memchr::memrchr(b':', &text[token.clone()]).map(|colon| text[token].split_at(colon))
         };
         let has_score = |(_, score): (_, &[u8])| {
-            score.contains(&b'.') && fast_float2::parse::<f64, _>(&score[1..]).is_ok()
+            (score.contains(&b'.') || score.contains(&b'-'))
+                && fast_float2::parse::<f64, _>(&score[1..]).is_ok()
         };
         let may_pair = self.field.want == Want::Ranking
-            && [b':', b'.'].iter().all(|&byte| memchr::memchr(byte, text).is_some());
+            && memchr::memchr(b':', text).is_some()
+            && memchr::memchr2(b'.', b'-', text).is_some();
         if may_pair && tokens.clone().filter_map(pair).any(has_score) {
             for token in tokens {
                 let (id, score) = pair(token)
@@ -272,6 +275,12 @@ impl Builder<'_> {
     fn element(&mut self, text: &[u8], may_be_pair: bool) -> Result<()> {
         let text = without_call(text);
         match text {
+            // A token such as [PAD].
+            [b'[', word @ .., b']']
+                if !word.is_empty() && word.iter().all(u8::is_ascii_uppercase) =>
+            {
+                self.token(text)
+            }
             [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
                 if !may_be_pair || self.field.want == Want::Numbers {
                     bail!(
@@ -316,6 +325,7 @@ impl Builder<'_> {
 
     /// `7: 0.9, 13: 0.5`.
     fn mapping(&mut self, text: &[u8]) -> Result<()> {
+        self.start_map();
         Elements { rest: text, separators: b"," }.try_for_each(|entry| {
             let entry = entry?;
             let (id, score) = named(entry)

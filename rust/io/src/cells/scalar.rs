@@ -142,6 +142,14 @@ pub fn id<'a>(text: &'a [u8], field: &Field) -> Result<Id<'a>> {
     if literal || !matches!(text[0], b'0'..=b'9' | b'-' | b'+') {
         return Ok(id);
     }
+    let is_list = text.iter().all(|byte| b"0123456789 ,;|".contains(byte))
+        && text.iter().any(|byte| b" ;|".contains(byte));
+    if is_list && field.want == Want::Ranking && field.separators.len() == 1 {
+        bail!(
+            "'{}' looks like a list with another separator than the first rows have; use one throughout",
+            excerpt(text)
+        );
+    }
     Ok(whole_float(text)?.unwrap_or(if field.spelling == Spelling::Number {
         id.as_number()
     } else {
@@ -171,10 +179,10 @@ fn whole_float(text: &[u8]) -> Result<Option<Id<'static>>> {
     if value.fract() != 0.0 {
         return Ok(None);
     }
-    // A spreadsheet writes numbers from 12 digits up in this form, with only the first few kept.
-    if exponent
-        .is_some_and(|decimals| value.abs() >= 1e11 && (decimals as f64) <= value.abs().log10())
-    {
+    // A spreadsheet cuts numbers short in this form from 12 digits up, and torch prints 4 decimals.
+    let is_cut =
+        |shown: usize| (value.abs() >= 1e11 || shown > 4) && shown as f64 <= value.abs().log10();
+    if exponent.is_some_and(is_cut) {
         bail!(
             "the id {} has lost digits, as when a spreadsheet saves a long number; export ids as text",
             excerpt(text)

@@ -6,7 +6,7 @@ mod targets;
 
 use ranktally_core::Result;
 
-use names::Role;
+pub use names::Role;
 pub use names::{is_recognised, known_roles, normalised, pair_order};
 pub use sheet::Named;
 use sheet::Sheet;
@@ -17,8 +17,8 @@ use crate::read::{Table, listed};
 
 #[derive(Clone, Debug)]
 pub enum Shape {
-    /// A list in each row, perhaps with its scores in another column.
-    List { list: Field, scores: Option<Field> },
+    /// A list in each row, perhaps with its ranks or scores in another column.
+    List { list: Field, order: Option<Field>, by_rank: bool },
     /// A column for each rank.
     Wide(Vec<Field>),
     /// A row for each key and item, ordered by a rank or else by a score.
@@ -28,7 +28,7 @@ pub enum Shape {
 impl Shape {
     pub fn fields(&self) -> Vec<Field> {
         match self {
-            Self::List { list, scores } => [list].into_iter().chain(scores).cloned().collect(),
+            Self::List { list, order, .. } => [list].into_iter().chain(order).cloned().collect(),
             Self::Wide(fields) => fields.clone(),
             Self::Long { item, order, .. } => vec![item.clone(), order.clone()],
         }
@@ -50,6 +50,8 @@ pub struct Layout {
     /// Their `keys` match ours if the two tables are to be joined.
     pub targets: Option<TargetFields>,
     pub joined: bool,
+    /// The column that was taken for the last part of the key only by its name.
+    pub position: Option<String>,
     is_inline: bool,
 }
 
@@ -88,11 +90,15 @@ impl Layout {
         if is_long && !joined {
             return Err(sheet.error("a row for each item needs targets with keys, such as a table or a dict; they cannot be paired by row"));
         }
+        let position = keys
+            .last()
+            .filter(|(role, _)| *role == Role::Position && named.get(Role::Position).is_none())
+            .map(|(_, name)| name.clone());
         let keys = key_fields(&sheet, &keys, joined);
         if let Some(fields) = fields.as_mut().filter(|_| is_long && inline) {
             fields.keys = keys.clone();
         }
-        Ok(Self { shape, keys, targets: fields, joined, is_inline: inline })
+        Ok(Self { shape, keys, targets: fields, joined, position, is_inline: inline })
     }
 }
 
@@ -101,7 +107,10 @@ impl Layout {
     pub fn roles(&self) -> Vec<(&'static str, Vec<String>)> {
         let (mut predictions, mut item, mut rank, mut score) = (Vec::new(), None, None, None);
         match &self.shape {
-            Shape::List { list, scores } => (predictions, score) = (vec![list], scores.as_ref()),
+            Shape::List { list, order, by_rank: true } => {
+                (predictions, rank) = (vec![list], order.as_ref())
+            }
+            Shape::List { list, order, .. } => (predictions, score) = (vec![list], order.as_ref()),
             Shape::Wide(fields) => predictions = fields.iter().collect(),
             Shape::Long { item: own, order, by_rank: true } => {
                 (item, rank) = (Some(own), Some(order))
@@ -200,11 +209,13 @@ fn shape(sheet: &Sheet<'_>) -> Result<Shape> {
         _ => {}
     }
     match (sheet.one(Role::Item)?, predictions) {
-        (Some(item), None) if sheet.sample(&item)?.has_lists() => list(sheet, &item),
+        (Some(item), None) if sheet.sample(&item)?.has_lists() => {
+            list_of_items(sheet, &item, &numbered)
+        }
         (Some(item), None)
             if single_order(sheet)?.is_none() && normalised(&item).ends_with('s') =>
         {
-            list(sheet, &item)
+            list_of_items(sheet, &item, &numbered)
         }
         (Some(_), Some(name))
             if single_order(sheet)?.is_none() && !sheet.sample(&name)?.has_fractions() =>
@@ -215,13 +226,14 @@ fn shape(sheet: &Sheet<'_>) -> Result<Shape> {
         (None, Some(name)) => match single_order(sheet)? {
             None => list(sheet, &name),
             Some(_) if !sheet.sample(&name)?.has_separators() => long(sheet, &name, None),
-            Some((order, _)) => Err(sheet.error(format!(
-                "'{name}' could hold lists, or single items ordered by '{order}'; choose with \
-                 columns={{\"predictions\": {name:?}}} or columns={{\"item\": {name:?}}}"
-            ))),
+            Some((order, _)) => {
+                let question =
+                    format!("'{name}' could hold lists, or single items ordered by '{order}'");
+                Err(sheet.doubt(question, [("predictions", Some(&name)), ("item", Some(&name))]))
+            }
         },
         (None, None) => Err(sheet.lacks(
-            "the predictions",
+            "the predictions (one column of lists, or several in order)",
             "\"key\": \"NAME\", \"predictions\": \"NAME\", \"target\": \"NAME\"",
         )),
     }
@@ -242,13 +254,31 @@ fn single_order(sheet: &Sheet<'_>) -> Result<Option<(String, bool)>> {
 }
 
 fn list(sheet: &Sheet<'_>, name: &str) -> Result<Shape> {
-    let mut scores = None;
-    if let [name] = &sheet.all(Role::Score)[..]
-        && sheet.sample(name)?.has_lists()
-    {
-        scores = Some(sheet.list_field(name, Want::Numbers)?);
+    let (ranks, scores) = (sheet.all(Role::Rank), sheet.all(Role::Score));
+    let order = sheet.first_like(ranks.iter().chain(&scores), |_, sample| sample.has_lists());
+    let (by_rank, order) = (
+        order.is_some_and(|name| ranks.contains(name)),
+        order.map(|name| sheet.list_field(name, Want::Numbers)),
+    );
+    Ok(Shape::List {
+        list: sheet.list_field(name, Want::Ranking)?,
+        order: order.transpose()?,
+        by_rank,
+    })
+}
+
+/// Beside another column of lists, `items` is as likely to be a session's history.
+fn list_of_items(sheet: &Sheet<'_>, name: &str, numbered: &[String]) -> Result<Shape> {
+    let in_words = !sheet.sample(name)?.has_lists();
+    let is_rival =
+        |_: &str, sample: &sheet::Sample| sample.has_lists() || in_words && sample.has_separators();
+    match sheet.first_like(sheet.strangers().into_iter().chain(numbered), is_rival) {
+        Some(rival) => {
+            let question = format!("the predictions could be in '{name}' or in '{rival}'");
+            Err(sheet.doubt(question, [("predictions", Some(name)), ("predictions", Some(rival))]))
+        }
+        None => list(sheet, name),
     }
-    Ok(Shape::List { list: sheet.list_field(name, Want::Ranking)?, scores })
 }
 
 /// Spark's ALS calls its score `prediction`, which is then the `spare_score`.

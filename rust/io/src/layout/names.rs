@@ -46,6 +46,10 @@ const USUAL: [(Role, &[&str]); 11] = [
             "rankedlist",
             "topk",
             "topitem",
+            "topkitem",
+            "preditem",
+            "recitem",
+            "reclist",
             "ypred",
         ],
     ),
@@ -76,7 +80,19 @@ const USUAL: [(Role, &[&str]); 11] = [
 
 /// Without case, spaces or punctuation.
 pub fn normalised(name: &str) -> String {
-    name.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    untyped(name)
+        .chars()
+        .filter(|letter| letter.is_alphanumeric())
+        .flat_map(char::to_lowercase)
+        .collect()
+}
+
+/// RecBole writes a column's type after its name.
+fn untyped(name: &str) -> &str {
+    [":token", ":token_seq", ":float", ":float_seq"]
+        .iter()
+        .find_map(|kind| name.strip_suffix(kind))
+        .unwrap_or(name)
 }
 
 impl Role {
@@ -128,8 +144,11 @@ pub fn known_roles(names: &[String], named: &[String]) -> usize {
     let is_named = |name: &&String| {
         named.iter().any(|own| own.parse::<usize>().is_err() && normalised(own) == normalised(name))
     };
-    let plain =
-        || names.iter().filter(|name| name.len() < 100 && !name.contains([':', '[', '{', '=']));
+    let plain = || {
+        names
+            .iter()
+            .filter(|name| name.len() < 100 && !untyped(name).contains([':', '[', '{', '=']))
+    };
     let mut roles: Vec<_> =
         plain().filter(|name| !is_named(name)).filter_map(|name| Role::of(name)).collect();
     roles.sort();

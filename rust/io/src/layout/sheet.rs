@@ -77,13 +77,44 @@ impl Sheet<'_> {
         self.table.names().iter().filter(move |name| !claimed.contains(&normalised(name)))
     }
 
-    /// The columns that have no role, and so might be a key by an unusual name.
+    /// The columns that have no role, and so might have one by an unusual name. A column of row
+    /// numbers is among them only if it does not count the rows.
     pub fn strangers(&self) -> Vec<&String> {
+        let counts_rows = |name: &str| {
+            is_row_number(name) && self.sample(name).is_ok_and(|sample| sample.counts_up())
+        };
         self.unclaimed()
             .filter(|name| {
-                Role::of(name).is_none() && numbered(name).is_none() && !is_row_number(name)
+                Role::of(name).is_none() && numbered(name).is_none() && !counts_rows(name)
             })
             .collect()
+    }
+
+    /// The first of some columns whose first cells pass `test`.
+    pub fn first_like<'n>(
+        &self,
+        names: impl IntoIterator<Item = &'n String>,
+        test: impl Fn(&str, &Sample) -> bool,
+    ) -> Option<&'n String> {
+        names
+            .into_iter()
+            .take(50)
+            .find(|name| self.sample(name).is_ok_and(|sample| test(name, &sample)))
+    }
+
+    /// The error for two readings, each given as a role and its column.
+    pub fn doubt(
+        &self,
+        question: impl std::fmt::Display,
+        choices: [(&str, Option<&str>); 2],
+    ) -> Error {
+        let [first, second] = choices.map(|(role, name)| {
+            format!(
+                "columns={{\"{role}\": {}}}",
+                name.map_or("None".into(), |name| format!("{name:?}"))
+            )
+        });
+        self.error(format!("{question}; choose with {first} or {second}"))
     }
 
     pub fn all(&self, role: Role) -> Vec<String> {
@@ -168,16 +199,23 @@ impl Sheet<'_> {
 
     pub fn list_field(&self, name: &str, want: Want) -> Result<Field> {
         let sample = self.sample(name)?;
-        let has = |byte: &u8| sample.texts().any(|text| text.contains(byte));
+        let cells_with = |byte: &u8| sample.texts().filter(|text| text.contains(byte)).count();
+        let has = |byte: &u8| cells_with(byte) > 0;
         // In `0,9 0,5` and `0,9|0,5` the comma is a decimal mark.
         let spaced = sample
             .texts()
             .any(|text| text.windows(2).any(|two| two[0].is_ascii_digit() && two[1] == b' '));
         let order: &[u8] = if want == Want::Numbers && spaced { b"|;" } else { b"|;," };
-        let separators = order.iter().find(|byte| has(byte)).map_or(
-            if order.contains(&b',') { b" ,;|".to_vec() } else { b" ".to_vec() },
-            |&byte| vec![byte],
-        );
+        // A byte that only a few cells have is part of an id.
+        let most = b" ,;|".iter().map(cells_with).max().unwrap_or(0);
+        let separators = match order.iter().find(|byte| 2 * cells_with(byte) > most) {
+            Some(&byte) => vec![byte],
+            None => [&b" "[..], order]
+                .concat()
+                .into_iter()
+                .filter(|byte| *byte == b' ' || !has(byte))
+                .collect(),
+        };
         let decimal = if has(&b',') && !has(&b'.') && !separators.contains(&b',') {
             Decimal::Comma
         } else {
@@ -196,6 +234,22 @@ impl Sample {
         self.0
             .iter()
             .filter_map(|id| if let Id::Text(text @ [_, ..]) = id { Some(text) } else { None })
+    }
+
+    fn counts_up(&self) -> bool {
+        [0, 1]
+            .into_iter()
+            .any(|first| self.0.iter().zip(first..).all(|(id, number)| id == Id::Int(number)))
+    }
+
+    /// Whether every cell is a small integer, as grades are.
+    pub fn is_grades(&self) -> bool {
+        !self.0.is_empty()
+            && self.0.iter().all(|id| matches!(id.as_number(), Id::Int(0..=5) | Id::Pad))
+    }
+
+    pub fn has_zero(&self) -> bool {
+        self.0.iter().any(|id| id.as_number() == Id::Int(0))
     }
 
     pub fn has_integers(&self) -> bool {

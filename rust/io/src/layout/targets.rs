@@ -1,9 +1,10 @@
 //! Finds the columns that hold the targets, and the keys that tie them to the predictions.
 
-use ranktally_core::Result;
 use ranktally_core::ids::{Id, excerpt};
+use ranktally_core::{Error, Result};
 
 use super::names::{Role, is_row_number, normalised};
+use super::sheet::Sample;
 use super::{Named, Shape, Sheet, key_fields};
 use crate::cells::{Field, Spelling, Want, is_grouped_by_thousands};
 use crate::read::{Table, listed};
@@ -63,6 +64,13 @@ impl TargetFields {
         Self::of(&sheet_of(table, named, spelling, false)?, None)
     }
 
+    /// A column beside the ids that could say which row is which.
+    pub fn possible_key(&self, table: &Table) -> Option<String> {
+        let sheet = Sheet { table, named: Named::default(), spelling: Spelling::Auto };
+        let strangers = sheet.strangers().into_iter().filter(|name| **name != self.target.name);
+        self.keys.iter().map(|field| &field.name).chain(strangers).next().cloned()
+    }
+
     pub(super) fn of(sheet: &Sheet<'_>, predictions: Option<(&Sheet<'_>, &Shape)>) -> Result<Self> {
         let (mut gain, names) = (sheet.one(Role::Gain)?, sheet.table.names());
         let (name, want) = match (sheet.one(Role::Target)?, sheet.all(Role::Item).is_empty()) {
@@ -75,6 +83,7 @@ impl TargetFields {
                     // As in the judgements of ranx and BEIR.
                     gain = sheet.one(Role::Score)?;
                 }
+                check_no_rival(sheet, &item, gain.is_some())?;
                 (item, if single { Want::Id } else { Want::Set })
             }
             (None, true) => {
@@ -95,15 +104,18 @@ impl TargetFields {
             (Shape::Long { .. }, Some(target), Some(gain))
                 if sheet.named.get(Role::Target).is_none() =>
             {
-                return Err(sheet.error(format!(
-                    "the targets could be the ids in '{target}', or the items that '{gain}' marks; \
-                     choose with columns={{\"gain\": None}} or columns={{\"target\": None}}"
-                )));
+                let question = format!(
+                    "the targets could be the ids in '{target}', or the items that '{gain}' marks"
+                );
+                return Err(sheet.doubt(question, [("gain", None), ("target", None)]));
             }
             (Shape::Long { .. }, Some(target), _) => {
                 (check_not_flags(sheet, target, false)?, Want::Set)
             }
             (_, Some(target), _) => (target, Want::Set),
+            (Shape::List { list, .. }, None, Some(gain)) if sheet.sample(gain)?.has_lists() => {
+                (list.name.clone(), Want::Set)
+            }
             (_, None, _) => {
                 return Err(sheet.error(format!(
                     "no column is recognised as the target among {}; pass the targets with \
@@ -133,26 +145,73 @@ impl TargetFields {
             true => sheet.list_field(&name, Want::Numbers),
             false => sheet.number_field(&name),
         };
+        let target = if want == Want::Set { set(name)? } else { sheet.field(name, want) };
+        check_not_mask(sheet, &target)?;
         Ok(Self {
             keys: Vec::new(),
-            target: if want == Want::Set { set(name)? } else { sheet.field(name, want) },
+            target,
             gain: gain.map(gain_field).transpose()?,
             exclude: sheet.one(Role::Exclude)?.map(|name| set(&name)).transpose()?,
         })
     }
 }
 
-/// Beside a column of items, `label` is as likely to grade them as to hold an id.
+/// Beside a column of items, `label` or small numbers are as likely to grade them as to be ids.
 fn check_not_flags(sheet: &Sheet<'_>, name: String, any_label: bool) -> Result<String> {
-    let is_doubtful =
-        || Ok(any_label && normalised(&name) == "label" || sheet.sample(&name)?.is_flags());
-    if sheet.named.get(Role::Target).is_none() && Result::<bool>::from(is_doubtful())? {
-        return Err(sheet.error(format!(
-            "'{name}' could hold the ids of targets, or mark which items are relevant; choose with \
-             columns={{\"target\": {name:?}}} or columns={{\"gain\": {name:?}}}"
-        )));
+    if sheet.named.get(Role::Target).is_some() {
+        return Ok(name);
+    }
+    let (sample, items) = (sheet.sample(&name)?, sheet.all(Role::Item));
+    let are_grades =
+        || sample.is_grades() && sheet.first_like(&items, |_, items| !items.is_grades()).is_some();
+    if sample.is_flags() || any_label && (normalised(&name) == "label" || are_grades()) {
+        return Err(ids_or_grades(sheet, &name));
     }
     Ok(name)
+}
+
+fn ids_or_grades(sheet: &Sheet<'_>, name: &str) -> Error {
+    let question =
+        format!("'{name}' could hold the ids of targets, or mark which items are relevant");
+    sheet.doubt(question, [("target", Some(name)), ("gain", Some(name))])
+}
+
+/// Rows of zeros and ones, with repeats, grade the items of a list.
+fn check_not_mask(sheet: &Sheet<'_>, field: &Field) -> Result<()> {
+    let lists = sheet.table.peek(field)?.lists;
+    let is_mask = lists.ids.iter().all(|id| matches!(id, Id::Int(0 | 1)))
+        && (0..lists.len()).any(|row| lists.bounds.of(row).len() > 2);
+    if is_mask && sheet.named.get(Role::Target).is_none() {
+        Err(ids_or_grades(sheet, &field.name))
+    } else {
+        Ok(())
+    }
+}
+
+/// A column of items is taken for the targets only if no other column says otherwise.
+fn check_no_rival(sheet: &Sheet<'_>, item: &str, has_gain: bool) -> Result<()> {
+    let strangers = sheet.strangers();
+    let is_answer = |name: &str| {
+        name == "y" || ["next", "true", "answer"].iter().any(|start| name.starts_with(start))
+    };
+    if let Some(rival) = strangers.iter().find(|name| is_answer(&normalised(name))) {
+        let question = format!("the target could be in '{item}' or in '{rival}'");
+        return Err(sheet.doubt(question, [("target", Some(item)), ("target", Some(rival))]));
+    }
+    let marks_misses = |name: &str, sample: &Sample| {
+        sample.is_flags() && !sample.is_grades()
+            || sample.has_zero() && (sample.is_flags() || normalised(name) == "rating")
+    };
+    match sheet
+        .first_like(strangers, marks_misses)
+        .filter(|_| !has_gain && sheet.named.get(Role::Gain).is_none())
+    {
+        Some(grade) => Err(sheet.doubt(
+            format!("'{grade}' could mark which items are targets"),
+            [("gain", Some(grade)), ("gain", None)],
+        )),
+        None => Ok(()),
+    }
 }
 
 /// A byte parts the ids in a cell of targets unless the predicted ids have it in them.
@@ -215,10 +274,18 @@ pub(super) fn pair_keys(
     let names = |keys: &Keys| listed(&keys.iter().map(|(_, name)| name).collect::<Vec<_>>());
     let advice = "name the key with columns={\"key\": \"NAME\"}, and with columns={\"target_key\": \"NAME\"} if the targets call it something else";
     if our_keys.is_empty() || their_keys.is_empty() {
+        if theirs.table.is_mapping() {
+            return Err(ours.lacks("the key, which a dict of targets needs,", "\"key\": \"NAME\""));
+        }
         let (our_others, their_others) = (ours.strangers(), theirs.strangers());
         let doubtful = match (our_keys.is_empty(), their_keys.is_empty()) {
             _ if ours.named.get(Role::Key).is_some_and(<[_]>::is_empty) => None,
-            (true, true) => our_others.into_iter().find(|name| theirs.has(name)),
+            (true, true) => our_others
+                .iter()
+                .find(|name| theirs.has(name))
+                .or(our_others.first())
+                .copied()
+                .filter(|_| !their_others.is_empty() && theirs.table.names().len() > 1),
             (true, false) => our_others.into_iter().next(),
             _ => their_others.into_iter().next().filter(|_| theirs.table.names().len() > 1),
         };

@@ -159,14 +159,15 @@ fn rankings(work: &Work<'_>, columns: &mut impl Iterator<Item = Column>) -> Resu
         Shape::Wide(fields) => {
             side_by_side(&fields.iter().map(|_| next().lists.ids).collect::<Vec<_>>())
         }
-        Shape::List { scores, .. } => {
-            let Column { lists, numbers } = next();
+        Shape::List { order, by_rank, .. } => {
+            let Column { lists, numbers, must_fall } = next();
             if !numbers.is_empty() {
-                check_order(&lists, &lists.bounds, &numbers, &mut directions)?;
+                check_order(&lists, &lists.bounds, &numbers, must_fall, &mut directions)?;
             }
-            if let Some(field) = scores {
-                let scores = next();
-                check_order(&lists, &scores.lists.bounds, &scores.numbers, &mut directions)
+            if let Some(field) = order {
+                let mut own = next();
+                own.numbers.iter_mut().filter(|_| *by_rank).for_each(|rank| *rank = -*rank);
+                check_order(&lists, &own.lists.bounds, &own.numbers, *by_rank, &mut directions)
                     .map_err(|error| field.blame(error))?;
             }
             lists
@@ -204,6 +205,7 @@ fn check_order(
     lists: &Lists<'_>,
     bounds: &Bounds,
     scores: &[f64],
+    must_fall: bool,
     directions: &mut [bool; 2],
 ) -> Result<()> {
     for row in 0..lists.len() {
@@ -219,8 +221,8 @@ fn check_order(
             last = score;
         }
         *directions = [directions[0] | seen[0], directions[1] | seen[1]];
-        if seen == [true, true] {
-            return fail("the scores are in no order, so the list was not ranked; sort it, best first, or write a row for each item".into());
+        if seen[1] && (seen[0] || must_fall) {
+            return fail("the scores or ranks are out of order, so the list was not ranked; sort it, best first, or write a row for each item".into());
         }
         if *directions == [true, true] {
             return fail(MIXED_DIRECTIONS.into());

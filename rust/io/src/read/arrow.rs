@@ -5,8 +5,7 @@ use std::ops::Range;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, RecordBatch, downcast_integer_array,
-    downcast_temporal_array,
+    Array, ArrayRef, ArrowPrimitiveType, downcast_integer_array, downcast_temporal_array,
 };
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::DataType;
@@ -18,18 +17,19 @@ use crate::cells::{Builder, Column, Field, Spelling, Want};
 
 /// Decodes the columns at `positions`. The batch starts at row `first` of its table.
 pub fn decode(
-    batch: &RecordBatch,
+    arrays: &[ArrayRef],
+    rows: usize,
     fields: &[Field],
     positions: &[usize],
     first: usize,
 ) -> Result<Batch> {
     let origin = Origin::Rows { first };
-    let decode = |(field, &at): (&Field, _)| {
-        decode_column(batch.column(at), field)
+    let decode = |(field, &at): (&Field, &usize)| {
+        decode_column(&arrays[at], field)
             .map_err(|error| field.blame(error).locate(|row| origin.place(row)))
     };
     let columns = fields.iter().zip(positions).map(decode).collect::<Result<_>>()?;
-    Ok(Batch { rows: batch.num_rows(), columns, first_row: 0, origin })
+    Ok(Batch { rows, columns, first_row: 0, origin })
 }
 
 /// An error's case is its row.
@@ -43,6 +43,9 @@ pub fn decode_column(array: &ArrayRef, field: &Field) -> Result<Column> {
         Some(_) if field.want == Want::Text => Box::new(|_, builder| builder.string_cell(b"[")),
         Some(_) if !field.is_list() => bail!("expected one value in each row, not a list"),
         Some(nested) => {
+            if array.as_map_opt().is_some() {
+                builder.start_map();
+            }
             let elements = elements(&nested.values, &mut builder)?;
             Box::new(move |row, builder| {
                 nested.range(row).try_for_each(|at| elements(at, builder))?;
@@ -158,10 +161,7 @@ fn plain_column(
         return Ok(plain_numbers(&values, bounds, true, field));
     }
     builder.declare_strings();
-    Ok(Some(Column {
-        lists: Lists { ids: builder.finish().lists.ids, bounds },
-        numbers: Vec::new(),
-    }))
+    Ok(Some(Column::new(Lists { ids: builder.finish().lists.ids, bounds }, Vec::new())))
 }
 
 fn plain_numbers(
@@ -184,7 +184,7 @@ fn plain_numbers(
         let floats = all::<Float64Type, f64>(values).or_else(|| all::<Float32Type, _>(values));
         let numbers =
             floats.or_else(|| Some(whole()?.into_iter().map(|value| value as f64).collect()))?;
-        return Some(Column { lists: Lists { ids: Ids::default(), bounds }, numbers });
+        return Some(Column::new(Lists { ids: Ids::default(), bounds }, numbers));
     }
     let mut ids = integers()
         .map(Ids::signed)
@@ -196,7 +196,7 @@ fn plain_numbers(
     let is_padded_set = field.want == Want::Set && is_nested;
     let lists =
         if is_padded_set { ranktally_core::cases::Targets::padded(lists).lists } else { lists };
-    Some(Column { lists, numbers: Vec::new() })
+    Some(Column::new(lists, Vec::new()))
 }
 
 /// Pushes the value at an index.

@@ -28,7 +28,16 @@ pub struct Dialect {
 fn unquoted(cell: &[u8]) -> Cow<'_, [u8]> {
     match cell.trim_ascii() {
         [b'"', inner @ .., b'"'] if memchr(b'"', inner).is_some() => {
-            simd_csv::unescape(inner, b'"')
+            // Spark puts a backslash before each quote, where others double it.
+            if !memchr::memchr_iter(b'"', inner).all(|at| inner[..at].ends_with(b"\\")) {
+                return simd_csv::unescape(inner, b'"');
+            }
+            let is_escape = |at: usize| inner[at..].starts_with(b"\\\"");
+            (0..inner.len())
+                .filter(|&at| !is_escape(at))
+                .map(|at| inner[at])
+                .collect::<Vec<_>>()
+                .into()
         }
         [b'"', inner @ .., b'"'] => inner.into(),
         plain => plain.into(),
@@ -116,7 +125,7 @@ impl Dialect {
         if let Some(at) = memchr(0, &chunk.bytes) {
             return Err(crate::stream::damaged("it has NUL bytes").within(chunk.place(at)));
         }
-        let has_quotes = self.framing() == Framing::Quoted && memchr(b'"', &chunk.bytes).is_some();
+        let has_quotes = memchr(b'"', &chunk.bytes).is_some();
         let width = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
         let mut starts = Vec::new();
         let parsed = self.records(&chunk.bytes, |start, cells| {

@@ -51,7 +51,8 @@ pub fn find(start: &[u8], header: &Header) -> Result<Found> {
             .filter(|_| text.len() <= MOST_HEADER_BYTES)
         {
             let dialect = Dialect { separator, has_header: true };
-            let names = dialect.split(line);
+            // NumPy writes a header as a comment.
+            let names = dialect.split(line.strip_prefix(b"# ").unwrap_or(line));
             // Only rows of the same width show that spaces part the columns, and not the words of a
             // title or of one name.
             let is_spaced_table = || {

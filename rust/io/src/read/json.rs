@@ -7,6 +7,8 @@ use ranktally_core::{Error, Result, bail};
 use super::chunks::{Chunk, Framing};
 use crate::cells::{self, Builder, Decimal, Want, leading_integer};
 
+use crate::layout::is_recognised;
+
 const MOST_NAMES: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -141,6 +143,7 @@ impl Dialect {
     pub fn parse(
         self,
         chunk: &Chunk,
+        known: &[String],
         names: &[&str],
         builders: &mut [Builder<'_>],
     ) -> Result<Vec<u32>> {
@@ -164,6 +167,9 @@ impl Dialect {
                         let name =
                             if number == 0 { parser.next_object() } else { parser.next_key() }
                                 .map_err(invalid)?;
+                        if let Some(new) = name.filter(|name| is_recognised(name) && !known.iter().any(|own| own == name)) {
+                            bail!("the record has '{new}', which the first records lack; give every record the same names");
+                        }
                         let takers = name
                             .map(|name| (0..names.len()).filter(|&at| names[at] == name).collect());
                         cursor.follow(&parser);
@@ -253,6 +259,7 @@ fn any_cell(parser: &mut Jiter<'_>, builder: &mut Builder<'_>) -> Result<()> {
         }
         Peek::Array if builder.field.is_list() => list(parser, builder)?,
         Peek::Object if matches!(builder.field.want, Want::Ranking | Want::Set) => {
+            builder.start_map();
             let mut id = parser.known_object().map_err(invalid)?;
             while let Some(name) = id {
                 // JSON has only strings for names, whatever the ids were.

@@ -49,7 +49,17 @@ impl Part for ArrowStream {
             .0
             .first()
             .map(|first| first.slice(0, first.num_rows().min(1000)));
-        first.map(|first| arrow::decode(&first, fields, &self.positions(fields)?, 0)).transpose()
+        first
+            .map(|first| {
+                arrow::decode(
+                    first.columns(),
+                    first.num_rows(),
+                    fields,
+                    &self.positions(fields)?,
+                    0,
+                )
+            })
+            .transpose()
     }
 
     fn jobs<'a>(self: Arc<Self>, fields: &'a [Field], _alone: bool) -> Result<Jobs<'a>> {
@@ -68,7 +78,7 @@ impl Part for ArrowStream {
             next += slice.num_rows();
             let extent = Extent::Rows(slice.num_rows());
             let run = Box::new(move |emit: Emit<'_>| {
-                emit(arrow::decode(&slice, fields, &positions, first)?)
+                emit(arrow::decode(slice.columns(), slice.num_rows(), fields, &positions, first)?)
             });
             Ok(Job { extent, share: 0.0, run })
         })))
@@ -104,31 +114,29 @@ impl Decoded {
 
     fn batch(&self, fields: &[Field], rows: std::ops::Range<usize>) -> Result<Batch> {
         let column = |field: &Field| {
-            let Column { lists, numbers } = &self.columns[position_of(&self.names, field)?];
+            let Column { lists, numbers, .. } = &self.columns[position_of(&self.names, field)?];
             if lists.is_empty() {
-                return Ok(Column {
-                    lists: Lists::default(),
-                    numbers: if field.want == Want::Text {
+                return Ok(Column::new(
+                    Lists::default(),
+                    if field.want == Want::Text {
                         Vec::new()
                     } else {
                         numbers[rows.clone()].to_vec()
                     },
-                });
+                ));
             }
             if field.want == Want::Text && !lists.is_one_each() {
-                return Ok(Column {
-                    lists: Lists::one_each(
-                        rows.clone().map(|_| Id::Text(b"[")).collect::<Ids<'_>>(),
-                    ),
-                    numbers: Vec::new(),
-                });
+                return Ok(Column::new(
+                    Lists::one_each(rows.clone().map(|_| Id::Text(b"[")).collect::<Ids<'_>>()),
+                    Vec::new(),
+                ));
             }
             let mut part = lists.take(rows.clone());
             if field.spelling == Spelling::Number {
                 part.ids = part.ids.iter().map(Id::as_number).collect();
             }
             let span = lists.bounds.of(rows.start).start..lists.bounds.of(rows.end - 1).end;
-            Ok(Column { lists: part, numbers: numbers.get(span).unwrap_or_default().to_vec() })
+            Ok(Column::new(part, numbers.get(span).unwrap_or_default().to_vec()))
         };
         let columns = fields.iter().map(column).collect::<Result<_>>()?;
         Ok(Batch {
@@ -141,6 +149,10 @@ impl Decoded {
 }
 
 impl Part for Decoded {
+    fn is_mapping(&self) -> bool {
+        true
+    }
+
     fn names(&self) -> &[String] {
         &self.names
     }

@@ -98,6 +98,11 @@ trait Part: Send + Sync {
         None
     }
 
+    /// Whether it was a dict, whose order means nothing.
+    fn is_mapping(&self) -> bool {
+        false
+    }
+
     fn bytes(&self) -> usize {
         usize::MAX
     }
@@ -138,6 +143,13 @@ pub struct Table {
 
 impl Table {
     pub fn open(paths: &[PathBuf], header: Header) -> Result<Self> {
+        if let Some(name) = partition_column(paths) {
+            bail!(
+                "{}: the parts' folders hold the column '{name}', which is not in the files; read \
+                 them with DuckDB, polars or pyarrow, and pass that to rank_table",
+                stream::name_of(&paths[0])
+            );
+        }
         let mut rowless = None;
         for (at, path) in paths.iter().enumerate() {
             let Some(part) = open_part(path, &header)? else { continue };
@@ -189,6 +201,10 @@ impl Table {
     pub fn is_headerless(&self) -> bool {
         self.first.1.header_line() == Some(0)
             && self.names().first().is_some_and(|name| name == "0")
+    }
+
+    pub fn is_mapping(&self) -> bool {
+        self.first.1.is_mapping()
     }
 
     pub fn is_in_memory(&self) -> bool {
@@ -285,6 +301,17 @@ impl Table {
         }
         Ok(Some((name, part)))
     }
+}
+
+/// A column with a role that the parts were partitioned by, into folders such as `step=1`.
+fn partition_column(paths: &[PathBuf]) -> Option<&str> {
+    let first = paths.first()?;
+    let folders = paths.iter().flat_map(|path| {
+        path.parent()?.iter().find(|&folder| !first.iter().any(|own| own == folder))
+    });
+    folders
+        .filter_map(|folder| Some(folder.to_str()?.split_once('=')?.0))
+        .find(|name| is_recognised(name))
 }
 
 /// `None` for a file with nothing in it.

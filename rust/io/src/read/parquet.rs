@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, Int64Array};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
@@ -21,6 +22,16 @@ pub struct File {
     path: PathBuf,
     metadata: ArrowReaderMetadata,
     names: Vec<String>,
+    /// The start and step of the last of `names`, if that is a pandas index with no column.
+    index: Option<(i64, i64)>,
+}
+
+/// pandas stores an index of evenly spaced ids as a note alone.
+fn range_index(metadata: &ArrowReaderMetadata) -> Option<(String, (i64, i64))> {
+    let notes = metadata.metadata().file_metadata().key_value_metadata()?;
+    let note = notes.iter().find(|note| note.key == "pandas")?.value.as_ref()?;
+    let index = &serde_json::from_str::<serde_json::Value>(note).ok()?["index_columns"][0];
+    Some((index["name"].as_str()?.into(), (index["start"].as_i64()?, index["step"].as_i64()?)))
 }
 
 impl File {
@@ -28,8 +39,12 @@ impl File {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let metadata =
             ArrowReaderMetadata::load(&std::fs::File::open(path)?, options).map_err(damaged)?;
-        let names = metadata.schema().fields().iter().map(|field| field.name().clone()).collect();
-        Ok(Self { path: path.into(), metadata, names })
+        let mut names: Vec<_> =
+            metadata.schema().fields().iter().map(|field| field.name().clone()).collect();
+        let (name, index) =
+            range_index(&metadata).filter(|(name, _)| !names.contains(name)).unzip();
+        names.extend(name);
+        Ok(Self { path: path.into(), metadata, names, index })
     }
 
     fn rows_in(&self, group: usize) -> usize {
@@ -85,6 +100,7 @@ impl File {
         roots.dedup();
         let positions: Vec<_> =
             wanted.iter().map(|at| roots.partition_point(|root| root < at)).collect();
+        roots.retain(|&root| root < self.metadata.schema().fields().len());
         // Clones of a file share its position, so each reader opens its own.
         let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(
             std::fs::File::open(&self.path)?,
@@ -99,7 +115,15 @@ impl File {
                 .next()
                 .ok_or_else(|| at(done)(&"rows are missing"))?
                 .map_err(|error| at(done)(&error))?;
-            let mut batch = arrow::decode(&arrays, &fields_left, &positions, first + done)?;
+            let mut columns = arrays.columns().to_vec();
+            columns.extend(self.index.map(|(start, step)| {
+                let rows = (first + done) as i64..(first + done + arrays.num_rows()) as i64;
+                Arc::new(Int64Array::from_iter_values(
+                    rows.map(|row| start.wrapping_add(row.wrapping_mul(step))),
+                )) as ArrayRef
+            }));
+            let mut batch =
+                arrow::decode(&columns, arrays.num_rows(), &fields_left, &positions, first + done)?;
             if let Some((place, reader)) = &mut lists {
                 let column = reader.read(batch.rows).map_err(|error| at(done)(&error))?;
                 if column.lists.len() < batch.rows {

@@ -111,7 +111,7 @@ impl<'a> ListReader<'a> {
             }
             if lists.ids.is_empty() { lists.ids = ids } else { lists.ids.append(&ids) }
         }
-        Ok(Column { lists, numbers: Vec::new() })
+        Ok(Column::new(lists, Vec::new()))
     }
 
     fn read_page(&mut self) -> Result<bool> {

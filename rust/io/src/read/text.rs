@@ -51,6 +51,11 @@ impl File {
                 "this is not a whole text file: it has NUL bytes. If it is UTF-16, save it with a byte order mark, or as UTF-8"
             );
         }
+        if chunker.pending.trim_ascii_start().starts_with(b"[[") {
+            bail!(
+                "this is one JSON array of lists; write a record for each case, or load it and call rank_lists"
+            );
+        }
         let (syntax, mut names, start) = match json::Dialect::detect(&chunker.pending) {
             Some((dialect, start)) => (Syntax::Json(dialect), Vec::new(), start),
             None => {
@@ -77,6 +82,7 @@ impl File {
             }
             Syntax::Json(dialect) => dialect.parse(
                 &chunk,
+                &self.names,
                 &positions.iter().map(|&at| self.names[at].as_str()).collect::<Vec<_>>(),
                 &mut builders,
             )?,

@@ -49,7 +49,7 @@ impl Long<'_> {
                 let rest = rows.keep(&later);
                 kept.lock().unwrap().push(rest);
             }
-            record(&hits, rows, &mut spots.lock().unwrap())
+            record(&hits, rows, self.by_rank, &mut spots.lock().unwrap())
         })?;
         let spots = spots.into_inner().unwrap();
         let unfound = twins
@@ -207,14 +207,15 @@ impl Long<'_> {
     }
 }
 
-/// As in a list, the best of an item's rows counts.
-fn record(hits: &[Hit], rows: &Rows, spots: &mut [Spot]) -> Result<()> {
+/// Ranks can spell out a list that repeats an item, whose first place then counts. Two scores for
+/// one item mean that two rankings were mixed.
+fn record(hits: &[Hit], rows: &Rows, by_rank: bool, spots: &mut [Spot]) -> Result<()> {
     hits.iter().for_each(|&(slot, ..)| prefetch(&spots[slot]));
     for &(slot, at, row) in hits {
         let score = rows.scores[at];
-        if score == spots[slot].score {
+        if score == spots[slot].score || !(by_rank || spots[slot].score.is_nan()) {
             let message = format!(
-                "the row for item {} is there twice; was a part written twice?",
+                "the row for item {} is there twice; was a part written twice, or does the key have another part, such as a model or a step?",
                 rows.items.get(at)
             );
             return Err(Error::value(message).in_case(at));

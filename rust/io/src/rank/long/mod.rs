@@ -9,11 +9,11 @@ mod find;
 mod rows;
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use ranktally_core::cases::{AnyItem, Cases};
 use ranktally_core::ids::{Id, Ids, Index};
-use ranktally_core::{NEVER, Ranks, Result, Slots, UNSEEN};
+use ranktally_core::{NEVER, Ranks, Result, Slots, UNSEEN, bail};
 
 use super::{Outcome, Work, by_key};
 use crate::layout::Shape;
@@ -57,6 +57,16 @@ pub fn rank(work: &Work<'_>, cases: &Cases<'_>, index: &Index) -> Result<Outcome
     let steps = marks.values.iter().map(|_| Steps::default()).collect();
     let mut long = Long { work, cases, index, by_rank, marks, ids, seen, steps };
     let mut found = long.find_targets()?;
+    if let Some(name) = &work.layout.position
+        && long.seen.iter().all(|seen| seen.rows.load(Relaxed) <= 1)
+        && long.seen.iter().filter(|seen| seen.rows.load(Relaxed) == 1).nth(1).is_some()
+    {
+        bail!(
+            "{}: with '{name}' as part of the key, each ranking has one item; choose with \
+             columns={{\"rank\": {name:?}}} or columns={{\"position\": {name:?}}}",
+            work.request.predictions.name()
+        );
+    }
     let best_first = long.sort(&mut found.spots);
     match found.uncounted {
         Some(rest) => rest.iter().for_each(|rows| long.count(rows, &found.spots)),
