@@ -91,7 +91,7 @@ def matrices() -> None:
     for dtype in ("float16", "bfloat16"):
         half = tensor.to(getattr(torch, dtype))
         matrix(f"the same, {dtype}", half, half, targets)
-    matrix("one batch, 100 x 43,097", scores[:100], tensor[:100], targets[:100], rounds=200)
+    matrix("one batch, 100 x 43,097", scores[:100], tensor[:100], targets[:100], rounds=25)
     scores, targets = score_matrix(1_000_000, 101)
     matrix("sampled candidates, 1,000,000 x 101", scores, torch.from_numpy(scores), targets)
 

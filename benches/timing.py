@@ -13,15 +13,18 @@ def best_times(
 ) -> dict[str, float]:
     """Each contender's best time in seconds. They take turns, so that drift hits all alike.
 
-    A contender sits out once it has used `patience` seconds.
+    A turn repeats a quick contender for 20 ms, since the idle threads of the one before may spin
+    for a while. A contender sits out once it has used `patience` seconds.
     """
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            if sum(times[name]) < patience:
+            left = min(0.02, patience - sum(times[name]))
+            while left > 0:
                 start = time.perf_counter()
                 run()
                 times[name].append(time.perf_counter() - start)
+                left -= times[name][-1]
     return {name: min(taken) for name, taken in times.items()}
 
 

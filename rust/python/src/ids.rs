@@ -94,22 +94,23 @@ fn not_an_id(object: &Bound<'_, PyAny>) -> Error {
 }
 
 pub fn push_id(ids: &mut Ids<'_>, object: &Bound<'_, PyAny>) -> Result<()> {
-    let (id, types) = if object.is_none() {
-        (Id::Pad, Types::default())
+    let id = if object.is_none() {
+        Id::Pad
     } else if let Ok(text) = object.cast::<PyString>() {
         let text = text.to_str().ok().filter(|text| text.len() <= MOST_ID_BYTES);
         let unfit = || {
             Error::value(format!("an id must be valid Unicode of at most {MOST_ID_BYTES} bytes"))
         };
-        (Id::from_text(text.ok_or_else(unfit)?.as_bytes()), Types::TEXT)
+        ids.push_string(text.ok_or_else(unfit)?.as_bytes());
+        return Ok(());
     } else if object.is_instance_of::<PyInt>() && !object.is_instance_of::<PyBool>() {
         let value = object.extract::<i64>().map(i128::from).or_else(|_| object.extract());
         let too_large = || {
             Error::value(format!("the id {object} does not fit in 64 bits; pass ids as strings"))
         };
-        (value.ok().and_then(Id::checked_int).ok_or_else(too_large)?, Types::INT)
+        value.ok().and_then(Id::checked_int).ok_or_else(too_large)?
     } else if let Ok(float) = object.cast::<PyFloat>() {
-        (Id::from_float(float.value(), f64::MANTISSA_DIGITS)?, Types::INT)
+        Id::from_float(float.value(), f64::MANTISSA_DIGITS)?
     } else if is_array_like(object)? && is_scalar(object)? {
         let value = object.call_method0(intern!(object.py(), "item"))?;
         if !value.is_instance_of::<PyFloat>() && !value.is_exact_instance(&object.get_type()) {
@@ -123,7 +124,7 @@ pub fn push_id(ids: &mut Ids<'_>, object: &Bound<'_, PyAny>) -> Result<()> {
     };
     ids.push(id);
     if id != Id::Pad {
-        ids.types.add(types);
+        ids.types.add(Types::INT);
     }
     Ok(())
 }

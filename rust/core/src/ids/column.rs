@@ -165,6 +165,18 @@ impl<'a> Ids<'a> {
         }
     }
 
+    /// Pushes text that its source declared to be a string.
+    #[inline(always)]
+    pub fn push_string(&mut self, text: &[u8]) {
+        self.types.text = true;
+        if Id::is_plain_text(text) {
+            let start = self.stash(text);
+            self.push_stashed(start..start + text.len());
+        } else {
+            self.push(Id::from_text(text));
+        }
+    }
+
     /// Keeps a copy of `bytes` for [`Self::push_stashed`], and returns where it starts.
     #[inline(always)]
     pub fn stash(&mut self, bytes: &[u8]) -> usize {

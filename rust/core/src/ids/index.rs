@@ -5,6 +5,7 @@
 
 use std::fmt::{self, Display};
 use std::hash::{BuildHasher, Hasher};
+use std::hint::select_unpredictable;
 use std::sync::OnceLock;
 
 use foldhash::quality::RandomState;
@@ -30,7 +31,7 @@ impl<'a> Key<'a> {
         self.columns.iter().map(move |column| column.get(self.row))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn equals(self, other: Key<'_>) -> bool {
         self.columns
             .iter()
@@ -159,7 +160,9 @@ impl Index {
     #[inline(always)]
     fn fetch_ahead(&self, hashes: &[u32], at: usize) {
         if let Some(&hash) = hashes.get(at + LOOK_AHEAD) {
-            prefetch(self.slots.as_ptr().wrapping_add(self.home(hash)));
+            let home = self.slots.as_ptr().wrapping_add(self.home(hash));
+            prefetch(home);
+            prefetch(home.wrapping_add(3));
         }
     }
 
@@ -213,9 +216,17 @@ impl Index {
         rows: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Vec<u32> {
         let hashes = self.hashes(columns, rows.clone());
-        let guess = |(at, &hash)| {
+        // Nearly every key is within four slots of its home, and choosing among those takes no branch.
+        let guess = |(at, &hash): (usize, &u32)| {
             self.fetch_ahead(&hashes, at);
-            self.probe(hash, |_| true).map_or(ABSENT, |number| number as u32)
+            let home = self.home(hash);
+            let near = self.slots.get(home..home + 4).unwrap_or_default().iter().rev();
+            match near.fold(0, |found, &slot| {
+                select_unpredictable((slot >> 32) as u32 == hash, slot as u32, found)
+            }) {
+                0 => self.probe(hash, |_| true).map_or(ABSENT, |number| number as u32),
+                found => found - 1,
+            }
         };
         let mut numbers: Vec<_> = hashes.iter().enumerate().map(guess).collect();
         if self.is_empty() {

@@ -1,10 +1,11 @@
 //! The tuned path for text that is nothing but plain integers.
 
 use fearless_simd::{dispatch, prelude::*, u8x64, u16x32, u32x16, u64x8};
-use ranktally_core::simd::level;
+use ranktally_core::simd::{level, low_bits};
 
-/// Spaces before the text let a token's last 16 bytes be loaded whole.
+/// Bytes before the text, which let a token's last 16 be loaded whole, and bytes after it.
 const MARGIN: usize = 16;
+const SLACK: usize = 72;
 
 /// The value and the length of the digits that `text` starts with, if they have no leading zero.
 #[inline(always)]
@@ -17,10 +18,21 @@ pub fn leading_integer(text: &[u8]) -> Option<(i64, usize)> {
 }
 
 /// Appends integers of up to 16 digits that spaces or commas part. For any other text, appends
-/// nothing and is false.
+/// nothing and is false. If `text` is part of `around`, it need not be copied to be padded.
 #[inline]
-pub fn push_integers(text: &[u8], values: &mut Vec<i64>, scratch: &mut Vec<u8>) -> bool {
-    let (padded, start) = (pad(text, scratch), values.len());
+pub fn push_integers(
+    text: &[u8],
+    around: &[u8],
+    values: &mut Vec<i64>,
+    scratch: &mut Vec<u8>,
+) -> bool {
+    let margin =
+        (text.as_ptr() as usize).wrapping_sub(around.as_ptr() as usize).checked_sub(MARGIN);
+    let in_place = margin.and_then(|start| around.get(start..)?.get(..MARGIN + text.len() + SLACK));
+    let padded = in_place
+        .filter(|padded| !padded[MARGIN - 1].is_ascii_digit())
+        .unwrap_or_else(|| pad(text, scratch));
+    let start = values.len();
     let plain = dispatch!(level(), simd => parse(simd, padded, text.len(), values));
     if !plain {
         values.truncate(start);
@@ -28,37 +40,34 @@ pub fn push_integers(text: &[u8], values: &mut Vec<i64>, scratch: &mut Vec<u8>) 
     plain
 }
 
-#[inline(always)]
 fn pad<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
-    let end = MARGIN + text.len();
-    if scratch.len() < end + 96 {
-        scratch.resize(end + 96, b' ');
-    }
-    scratch[MARGIN..end].copy_from_slice(text);
-    scratch[end..][..96].fill(b' ');
+    scratch.resize(scratch.len().max(MARGIN + text.len() + SLACK), b' ');
+    scratch[MARGIN..][..text.len()].copy_from_slice(text);
     scratch
 }
 
 #[inline(always)]
 fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) -> bool {
     let (mut earlier, mut earlier_zeros, mut earlier_minus) = (0u64, 0u64, 0u64);
-    let mut negative = Vec::new();
-    // A token is read in the block where it has ended, so the last block may hold only spaces.
+    let (first, mut signs) = (values.len(), 0);
+    // A token is read in the block where it has ended, so the last block may lie past the text.
     for offset in (0..=length).step_by(64) {
-        let block: &[u8; MARGIN + 72] = padded[offset..].first_chunk().expect("the text is padded");
+        let block: &[u8; MARGIN + SLACK] =
+            padded[offset..].first_chunk().expect("the text is padded");
         let bytes = u8x64::from_slice(simd, &block[MARGIN..][..64]);
-        let (digits, minus) =
-            ((bytes - b'0').simd_lt(10).to_bitmask(), bytes.simd_eq(b'-').to_bitmask());
+        let inside = low_bits((length - offset).min(64));
+        let digits = (bytes - b'0').simd_lt(10).to_bitmask() & inside;
+        let minus = bytes.simd_eq(b'-').to_bitmask() & inside;
         let gaps = (bytes.simd_eq(b' ') | bytes.simd_eq(b',') | bytes.simd_eq(b'\n')).to_bitmask();
         let after_digit = digits << 1 | earlier >> 63;
-        let zeros = bytes.simd_eq(b'0').to_bitmask() & !after_digit;
+        let zeros = bytes.simd_eq(b'0').to_bitmask() & inside & !after_digit;
         let (after_zero, after_minus) =
             (zeros << 1 | earlier_zeros >> 63, minus << 1 | earlier_minus >> 63);
         let both = u128::from(digits) << 64 | u128::from(earlier);
         let twos = both & both << 1;
         let fours = twos & twos << 2;
         let nines = fours & fours << 4 & both << 8;
-        let odd = !(digits | minus | gaps)
+        let odd = inside & !(digits | minus | gaps)
             | digits & after_zero
             | minus & after_digit
             | after_minus & (!digits | zeros);
@@ -66,13 +75,9 @@ fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) 
             return false;
         }
         let mut ends = after_digit & !digits;
-        if minus != 0 {
-            let signs = (0..64).filter(|at| minus >> at & 1 == 1);
-            negative
-                .extend(signs.map(|at| values.len() + (ends << (63 - at)).count_ones() as usize));
-        }
         let total = values.len() + ends.count_ones() as usize;
         while ends != 0 {
+            values.reserve(8);
             let (mut last, mut first) = ([0; 8], [0; 8]);
             for lane in 0..8 {
                 let at = (ends.trailing_zeros() as usize).min(64);
@@ -87,10 +92,23 @@ fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) 
             values.extend_from_slice(&bytemuck::must_cast::<[u64; 8], [i64; 8]>(numbers.into()));
         }
         values.truncate(total);
+        signs |= minus;
         (earlier, earlier_zeros, earlier_minus) = (digits, zeros, minus);
     }
-    negative.into_iter().for_each(|at| values[at] = -values[at]);
+    if signs != 0 {
+        negate(&padded[MARGIN..][..length], &mut values[first..]);
+    }
     true
+}
+
+#[inline(never)]
+fn negate(text: &[u8], values: &mut [i64]) {
+    let tokens = text.split(|byte| b" ,\n".contains(byte)).filter(|token| !token.is_empty());
+    values
+        .iter_mut()
+        .zip(tokens)
+        .filter(|(_, token)| token[0] == b'-')
+        .for_each(|(value, _)| *value = -*value);
 }
 
 #[inline(always)]
@@ -104,12 +122,12 @@ fn trailing_numbers<S: Simd>(
     simd: S,
     words: u64x8<S>,
 ) -> (u64x8<S>, <u64x8<S> as SimdBase<S>>::Mask) {
-    // Among digits, gaps and minus signs, only digits have bit 4 set.
-    let mut stop = !words & 0x1010_1010_1010_1010;
+    let values = words.bitcast::<u8x64<S>>() - b'0';
+    let mut stop: u64x8<S> = values.simd_gt(9).to_vector().bitcast();
     for bytes in [1, 2, 4] {
         stop |= stop >> (8 * bytes);
     }
-    let digits: u16x32<S> = (words & 0x0F0F_0F0F_0F0F_0F0F & !(stop - (stop >> 4))).bitcast();
+    let digits: u16x32<S> = (values.bitcast::<u64x8<S>>() & !stop).bitcast();
     let twos: u32x16<S> = ((digits * (1 + (10 << 8))) >> 8).bitcast();
     let fours: u64x8<S> = ((twos * (1 + (100 << 16))) >> 16).bitcast();
     let high: u64x8<S> = ((fours & 0xFFFF).bitcast::<u32x16<S>>() * 10_000).bitcast();
@@ -118,15 +136,17 @@ fn trailing_numbers<S: Simd>(
 
 /// Fills `places` with the place of each byte of `text` that is one of `wanted`.
 #[inline]
-pub fn find_places(text: &[u8], wanted: &[u8], scratch: &mut Vec<u8>, places: &mut Vec<u32>) {
-    let padded = &pad(text, scratch)[MARGIN..];
+pub fn find_places(text: &[u8], wanted: &[u8], places: &mut Vec<u32>) {
+    let (blocks, rest) = text.as_chunks::<64>();
+    let mut last = [0; 64];
+    last[..rest.len()].copy_from_slice(rest);
     places.clear();
-    dispatch!(level(), simd => for offset in (0..text.len()).step_by(64) {
-        let (bytes, mut bits) = (u8x64::from_slice(simd, &padded[offset..][..64]), 0);
+    dispatch!(level(), simd => for number in 0..=blocks.len() {
+        let (bytes, offset, mut bits) = (u8x64::from_slice(simd, blocks.get(number).unwrap_or(&last)), 64 * number, 0);
         for &byte in wanted {
             bits |= bytes.simd_eq(byte).to_bitmask();
         }
-        bits &= ranktally_core::simd::low_bits((text.len() - offset).min(64));
+        bits &= low_bits((text.len() - offset).min(64));
         let total = places.len() + bits.count_ones() as usize;
         while bits != 0 {
             let mut eight = [0; 8];

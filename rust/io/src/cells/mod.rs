@@ -10,7 +10,7 @@ use ranktally_core::ids::{Id, Ids, Lists, Types, excerpt};
 use ranktally_core::{Error, Result, bail, choose};
 
 use crate::layout::Role;
-pub use digits::leading_integer;
+pub use digits::{find_places, leading_integer};
 pub use printed::is_bracketed;
 pub use scalar::{Decimal, exact_float, is_grouped_by_thousands, is_null, number};
 
@@ -96,6 +96,8 @@ pub struct Builder<'a> {
     column: Column,
     /// Where the current row starts among the ids.
     row_start: usize,
+    /// The text that cells are cut from, if there is one.
+    around: &'a [u8],
     scratch: Vec<u8>,
     places: Vec<u32>,
     has_ranks: bool,
@@ -115,11 +117,16 @@ impl<'a> Builder<'a> {
             field,
             column: Column::default(),
             row_start: 0,
+            around: &[],
             scratch: Vec::new(),
             places: Vec::new(),
             has_ranks: false,
             record: Default::default(),
         }
+    }
+
+    pub fn within(field: &'a Field, around: &'a [u8]) -> Self {
+        Self { around, ..Self::new(field) }
     }
 
     pub fn finish(mut self) -> Column {
@@ -232,10 +239,7 @@ impl<'a> Builder<'a> {
         if matches!(self.field.want, Want::Number | Want::Numbers) || !Id::is_plain_text(text) {
             return self.any_string(text);
         }
-        let ids = self.ids();
-        let start = ids.stash(text);
-        ids.push_stashed(start..start + text.len());
-        ids.types.text = true;
+        self.ids().push_string(text);
         Ok(())
     }
 
@@ -392,6 +396,8 @@ impl<'a> Builder<'a> {
     pub fn integers(&mut self, text: &[u8]) -> bool {
         let values =
             self.column.lists.ids.signed_mut().filter(|_| self.field.want != Want::Numbers);
-        values.is_some_and(|values| digits::push_integers(text, values, &mut self.scratch))
+        values.is_some_and(|values| {
+            digits::push_integers(text, self.around, values, &mut self.scratch)
+        })
     }
 }

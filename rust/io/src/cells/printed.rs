@@ -191,7 +191,7 @@ impl Builder<'_> {
             separators.contains(&b' ') && memchr::memchr3(b'\t', b'\n', b'\r', text).is_some();
         let wanted: Cow<'_, [u8]> =
             if blanks { [separators, &b"\t\n\r"[..]].concat().into() } else { separators.into() };
-        find_places(text, &wanted, &mut self.scratch, &mut places);
+        find_places(text, &wanted, &mut places);
         places.push(text.len() as u32);
         let mut start = 0;
         let tokens = places.iter().filter_map(move |&end| {
@@ -240,7 +240,7 @@ impl Builder<'_> {
             return Ok(false);
         };
         let mut places = std::mem::take(&mut self.places);
-        find_places(text, &[quote], &mut self.scratch, &mut places);
+        find_places(text, &[quote], &mut places);
         let is_gap = |two: &[u32]| {
             matches!(&text[two[0] as usize + 1..two[1] as usize], b", " | b"," | b" " | b"\n ")
         };

@@ -32,9 +32,12 @@ mod unix {
 
     /// Advice only: reading works without it.
     pub fn read_ahead(map: &Mmap) {
-        let _ = map.advise(Advice::Sequential);
+        // Huge pages make the disk read in large pieces, and are far quicker to map again.
         #[cfg(target_os = "linux")]
-        let _ = map.advise(Advice::PopulateRead);
+        let advice = [Advice::HugePage, Advice::PopulateRead];
+        #[cfg(not(target_os = "linux"))]
+        let advice = [Advice::WillNeed];
+        advice.into_iter().for_each(|advice| _ = map.advise(advice));
     }
 
     /// Runs `read`, and says whether it met a fault in `map`, after which it saw only zeros.

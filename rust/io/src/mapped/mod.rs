@@ -13,6 +13,7 @@ use ranktally_core::{Result, bail};
 
 /// Below this size, reading a window is quicker than mapping it.
 const SMALL_WINDOW: usize = 256 << 10;
+const HUGE_PAGE: usize = 2 << 20;
 const ALL_WINDOWS: usize = 128 << 20;
 
 pub struct MatrixFile {
@@ -86,11 +87,19 @@ impl Source for MatrixFile {
             }
             return visit(View::of(&buffer, layout, piece));
         }
+        // Whole huge pages map many times quicker than parts of them.
+        let page = if layout.bytes() >= 8 * HUGE_PAGE { HUGE_PAGE as u64 } else { 1 };
+        let from = start / page * page;
+        let to = (start + layout.bytes() as u64)
+            .next_multiple_of(page)
+            .min(self.offset + whole.bytes() as u64);
         // SAFETY: the map is read-only and any bytes are valid scores. If another process cuts the
         // file short, the guard turns the fault into an error.
-        let map = unsafe { MmapOptions::new().offset(start).len(layout.bytes()).map(&self.file)? };
+        let map =
+            unsafe { MmapOptions::new().offset(from).len((to - from) as usize).map(&self.file)? };
         guard::read_ahead(&map);
-        let (outcome, faulted) = guard::watch(&map, || visit(View::of(&map, layout, piece)));
+        let (outcome, faulted) =
+            guard::watch(&map, || visit(View::of(&map[(start - from) as usize..], layout, piece)));
         self.check_length()?;
         if faulted {
             bail!("part of the file could not be read; was it rewritten while in use?");

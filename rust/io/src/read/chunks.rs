@@ -7,7 +7,7 @@ use ranktally_core::{Error, Result};
 
 use crate::stream::{Stream, damaged};
 
-pub const CHUNK_BYTES: usize = 512 << 10;
+pub const CHUNK_BYTES: usize = 256 << 10;
 pub const MOST_RECORD_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use ranktally_core::{Error, Result, bail};
 use simd_csv::ZeroCopyReaderBuilder;
 
 use super::chunks::{Chunk, Framing};
-use crate::cells::Builder;
+use crate::cells::{Builder, find_places};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Separator {
@@ -54,6 +54,7 @@ impl Dialect {
     fn records(
         self,
         bytes: &[u8],
+        has_quotes: bool,
         mut visit: impl FnMut(usize, &[&[u8]]) -> Result<()>,
     ) -> Result<()> {
         let mut spare: Vec<&[u8]> = Vec::new();
@@ -75,6 +76,9 @@ impl Dialect {
                 return Ok(());
             }
         };
+        if !has_quotes {
+            return unquoted_records(bytes, separator, visit);
+        }
         let mut reader = ZeroCopyReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
@@ -103,7 +107,7 @@ impl Dialect {
     /// The cells of one line, as text.
     pub fn split(self, line: &[u8]) -> Vec<String> {
         let mut names = Vec::new();
-        let _ = self.records(line, |_, cells| {
+        let _ = self.records(line, true, |_, cells| {
             names.extend(
                 cells
                     .iter()
@@ -128,7 +132,7 @@ impl Dialect {
         let has_quotes = memchr(b'"', &chunk.bytes).is_some();
         let width = names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1);
         let mut starts = Vec::new();
-        let parsed = self.records(&chunk.bytes, |start, cells| {
+        let parsed = self.records(&chunk.bytes, has_quotes, |start, cells| {
             // Most rows start with a digit and have the right width, and need no closer look.
             let is_usual = cells.len() == width && cells[0].first().is_some_and(u8::is_ascii_digit);
             if has_quotes {
@@ -169,6 +173,30 @@ impl Dialect {
         };
         Ok(!(self.has_header && cells.iter().zip(names).all(is_name)))
     }
+}
+
+/// With no quotes there is nothing to parse, and cells can stay where they are.
+#[inline(always)]
+fn unquoted_records(
+    bytes: &[u8],
+    separator: u8,
+    mut visit: impl FnMut(usize, &[&[u8]]) -> Result<()>,
+) -> Result<()> {
+    let (mut places, mut cells, mut row, mut start) = (Vec::new(), Vec::new(), 0, 0);
+    find_places(bytes, &[separator, b'\n'], &mut places);
+    places.push(bytes.len() as u32);
+    for end in places.into_iter().map(|end| end as usize) {
+        let cell = &bytes[std::mem::replace(&mut start, end + 1)..end];
+        if bytes.get(end) == Some(&separator) {
+            cells.push(cell);
+            continue;
+        }
+        cells.push(cell.strip_suffix(b"\r").unwrap_or(cell));
+        visit(row, &cells).map_err(|error| error.in_case(row))?;
+        cells.clear();
+        row = start;
+    }
+    Ok(())
 }
 
 /// A stray quote would swallow the separators and lines after it.

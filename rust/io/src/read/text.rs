@@ -75,7 +75,8 @@ impl File {
     }
 
     fn parse(&self, chunk: Arc<Chunk>, fields: &[Field], positions: &[usize]) -> Result<Batch> {
-        let mut builders: Vec<_> = fields.iter().map(Builder::new).collect();
+        let mut builders: Vec<_> =
+            fields.iter().map(|field| Builder::within(field, &chunk.bytes)).collect();
         let starts = match self.syntax {
             Syntax::Delimited(dialect) => {
                 dialect.parse(&chunk, &self.names, positions, &mut builders)?

@@ -49,7 +49,7 @@ impl Long<'_> {
 
     pub(super) fn count(&self, rows: &Rows, spots: &[Spot]) {
         for (number, run) in rows.runs.iter().enumerate().filter(|(_, run)| run.case != ABSENT) {
-            if let Some(next) = rows.runs.get(number + 12).map(|run| run.case as usize) {
+            if let Some(next) = rows.runs.get(number + 24).map(|run| run.case as usize) {
                 prefetch(spots.as_ptr().wrapping_add(next));
                 prefetch(self.steps.as_ptr().wrapping_add(next));
             }

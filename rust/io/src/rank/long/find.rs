@@ -34,8 +34,11 @@ impl Long<'_> {
         let (kept, kept_rows) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
         self.each_batch(|rows| {
             self.check_batch(rows)?;
-            for run in rows.runs.iter().filter(|run| run.case == ABSENT) {
-                strangers.lock().unwrap().add(Key { columns: &rows.keys, row: run.rows().start });
+            let mut unmatched = rows.runs.iter().filter(|run| run.case == ABSENT).peekable();
+            if let Some(mut strangers) = unmatched.peek().map(|_| strangers.lock().unwrap()) {
+                unmatched.for_each(|run| {
+                    _ = strangers.add(Key { columns: &rows.keys, row: run.rows().start })
+                });
             }
             twins.lock().unwrap().extend(self.spelling_twins(rows));
             let counts_now = kept_rows.load(Relaxed) <= MOST_KEPT;
@@ -113,7 +116,7 @@ impl Long<'_> {
         let (mut hits, mut later, mut is_scattered) = (Vec::new(), Vec::new(), false);
         let integers = rows.items.as_signed().zip(self.ids.as_signed());
         for (number, run) in rows.runs.iter().enumerate().filter(|(_, run)| run.case != ABSENT) {
-            if let Some(next) = rows.runs.get(number + 12).map(|run| run.case as usize) {
+            if let Some(next) = rows.runs.get(number + 24).map(|run| run.case as usize) {
                 prefetch(self.seen.as_ptr().wrapping_add(next));
                 prefetch(self.marks.values.as_ptr().wrapping_add(next));
                 integers.inspect(|(_, targets)| prefetch(targets.as_ptr().wrapping_add(next)));
@@ -130,6 +133,11 @@ impl Long<'_> {
                         .zip(&items[run.rows()])
                         .filter(|(_, item)| **item == targets[slots.start]);
                     own.for_each(|(row, _)| hits.push(hit(slots.start, row)));
+                }
+                None if slots.len() == 1 && self.marks.values[slots.start] == UNSEEN => {
+                    let own =
+                        run.rows().filter(|&row| rows.items.is_same(row, &self.ids, slots.start));
+                    own.for_each(|row| hits.push(hit(slots.start, row)));
                 }
                 None => hits
                     .extend(run.rows().filter_map(|row| {
