@@ -64,6 +64,7 @@ def main(scores: Path, targets: Path) -> None:
         "1",
         "--json",
     ]
+    peak_memory(command)  # The first scan of a new file is slower than the rest.
     for rule, expected in EXPECTED.items():
         printed, seconds, peak = peak_memory([*command, "--ties", rule])
         figures = list(json.loads(printed)["metrics"].values())

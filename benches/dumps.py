@@ -144,6 +144,11 @@ def workloads(folder: Path) -> Iterator[tuple[str, Callable[[], Workload]]]:
         yield f"{kind}, joined on strings, 1M x 20", partial(joined, named, f"named.{kind}")
         yield f"{kind}, long by rank, 20M rows", partial(long, kind, "rank", False)
         yield f"{kind}, long by score, 20M rows", partial(long, kind, "score", False)
+    scattered = full.with_columns(pl.col("session_id").hash() // 2).cast({"session_id": pl.Int64})
+    yield (
+        "parquet, joined on scattered integers, 5M x 20",
+        partial(joined, scattered, "far.parquet"),
+    )
     yield "parquet, long by score, shuffled, 20M rows", partial(long, "parquet", "score", True)
 
 

@@ -57,6 +57,7 @@ def main(path: Path) -> None:
     start = time.perf_counter()
     evaluate(frame.drop("target"), frame.drop("predictions"), METRICS)
     print(f"| Spark, joined, 5M x 20 | {duration(time.perf_counter() - start)} | |")
+    spark.stop()
 
 
 if __name__ == "__main__":

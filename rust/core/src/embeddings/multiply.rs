@@ -97,8 +97,9 @@ impl<T: Lane> Panels<T> {
     }
 
     /// Writes each query's scores to a row of `out`. Rows are a whole number of panels long.
+    /// Returns, for each query, a value that none of its scores exceeds.
     #[inline(always)]
-    pub fn multiply<S: Simd>(&self, simd: S, queries: [&[T]; ROWS], out: &mut [T]) {
+    pub fn multiply<S: Simd>(&self, simd: S, queries: [&[T]; ROWS], out: &mut [T]) -> [T; ROWS] {
         // AVX2 has 16 registers where the others that matter have 32.
         match size_of::<T::Native<S>>() {
             32 => self.multiply_by::<S, 2>(simd, queries, out),
@@ -112,8 +113,9 @@ impl<T: Lane> Panels<T> {
         simd: S,
         queries: [&[T]; ROWS],
         out: &mut [T],
-    ) {
+    ) -> [T; ROWS] {
         let (lanes, stride) = (T::Native::<S>::LEN, out.len() / ROWS);
+        let mut highest = [T::Native::<S>::splat(simd, T::from_f64(f64::NEG_INFINITY)); ROWS];
         for first in (0..self.count).step_by(VECTORS * lanes) {
             let sums = chain::<S, T, ROWS, VECTORS>(
                 simd,
@@ -125,9 +127,15 @@ impl<T: Lane> Panels<T> {
                 let out = &mut out[row * stride + first..][..VECTORS * lanes];
                 for vector in 0..VECTORS {
                     sums[row][vector].store_slice(&mut out[vector * lanes..][..lanes]);
+                    highest[row] = highest[row].max(sums[row][vector]);
                 }
             }
         }
+        let mut bounds = [T::default(); ROWS];
+        for row in 0..ROWS {
+            bounds[row] = highest[row].reduce_max();
+        }
+        bounds
     }
 
     /// One query's score for one vector.

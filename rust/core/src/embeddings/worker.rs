@@ -103,7 +103,7 @@ impl<'a, T: Lane> Worker<'a, T> {
         live
     }
 
-    /// Counts the queries that few items come near, and returns the rows of the others.
+    /// Counts the queries that few items come near, and returns the others.
     #[inline(always)]
     fn screen<S: Simd>(
         &mut self,
@@ -111,9 +111,9 @@ impl<'a, T: Lane> Worker<'a, T> {
         live: &[Live],
         queries: &Queries<T>,
         first_case: usize,
-    ) -> Vec<usize> {
+    ) -> Vec<Live> {
         let Some(coarse) = queries.coarse.as_ref().filter(|_| !live.is_empty()) else {
-            return live.iter().map(|&(row, _)| row).collect();
+            return live.to_vec();
         };
         if !std::mem::replace(&mut self.is_coarse, true) {
             self.coarse.fill(self.input.level, &self.panels);
@@ -128,11 +128,11 @@ impl<'a, T: Lane> Worker<'a, T> {
                 std::array::from_fn(|at| group[at.min(group.len() - 1)]),
                 &mut bits,
             );
-            for (&(row, _), bits) in group.iter().zip(bits.chunks_exact(words)) {
+            for (&(row, bar), bits) in group.iter().zip(bits.chunks_exact(words)) {
                 match bits.iter().map(|word| word.count_ones() as usize).sum::<usize>() {
                     0 => {}
                     // Scoring one item alone takes as long as scoring some fifty in a panel.
-                    count if count > words + 1 => unsettled.push(row),
+                    count if count > words + 1 => unsettled.push((row, bar)),
                     _ => {
                         for (word, mut bits) in bits.iter().copied().enumerate() {
                             while bits != 0 {
@@ -155,7 +155,7 @@ impl<'a, T: Lane> Worker<'a, T> {
     fn count_exactly<S: Simd>(
         &mut self,
         simd: S,
-        rows: &[usize],
+        rows: &[Live],
         queries: &Queries<T>,
         first_case: usize,
     ) -> Result<()> {
@@ -163,14 +163,18 @@ impl<'a, T: Lane> Worker<'a, T> {
         let stride = self.items.len().next_multiple_of(PANEL) + 16;
         let scores = self.scores.resize(ROWS * stride);
         for group in rows.chunks(ROWS) {
-            let vectors = std::array::from_fn(|at| queries.row(group[at.min(group.len() - 1)]));
-            outlined(
+            let vectors = std::array::from_fn(|at| queries.row(group[at.min(group.len() - 1)].0));
+            let highest = outlined(
                 simd,
                 #[inline(always)]
                 || self.panels.multiply(simd, vectors, scores),
             );
-            for (&row, scores) in group.iter().zip(scores.chunks_exact(stride)) {
-                self.counter.add(simd, first_case + row, &scores[..self.items.len()])?;
+            for ((&(row, bar), scores), highest) in
+                group.iter().zip(scores.chunks_exact(stride)).zip(highest)
+            {
+                if highest.into() >= bar {
+                    self.counter.add(simd, first_case + row, &scores[..self.items.len()])?;
+                }
             }
         }
         Ok(())

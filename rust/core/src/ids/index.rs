@@ -58,6 +58,8 @@ pub struct Index {
     slots: Vec<u64>,
     length: usize,
     hasher: RandomState,
+    /// For integer keys that lie close together: the lowest, and the number of each from there on.
+    direct: Option<(i64, Vec<u32>)>,
 }
 
 impl Index {
@@ -98,6 +100,9 @@ impl Index {
             }
         };
         index.columns = columns.into_iter().map(distinct).collect();
+        if let [only] = &index.columns[..] {
+            index.direct = only.as_signed().and_then(direct_table);
+        }
         Ok((index, numbers))
     }
 
@@ -192,6 +197,7 @@ impl Index {
 
     /// The key's number, which is the next one if the key is new.
     pub fn add(&mut self, key: Key<'_>) -> usize {
+        self.direct = None;
         if 2 * self.length >= self.slots.len() {
             let larger = vec![EMPTY; 4 * self.length + 8];
             for slot in
@@ -215,6 +221,12 @@ impl Index {
         columns: &[Ids<'_>],
         rows: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Vec<u32> {
+        if let Some(((lowest, numbers), keys)) = self.direct.as_ref().zip(columns[0].as_signed()) {
+            let number = |key: i64| {
+                usize::try_from(key.checked_sub(*lowest)?).ok().and_then(|at| numbers.get(at))
+            };
+            return rows.map(|row| number(keys[row]).copied().unwrap_or(ABSENT)).collect();
+        }
         let hashes = self.hashes(columns, rows.clone());
         // Nearly every key is within four slots of its home, and choosing among those takes no branch.
         let guess = |(at, &hash): (usize, &u32)| {
@@ -261,6 +273,15 @@ impl Index {
         };
         self.probe(key.clone().fold(0, |hash, part| self.mix(hash, part)), is_same).ok()
     }
+}
+
+fn direct_table(keys: &[i64]) -> Option<(i64, Vec<u32>)> {
+    let (&lowest, &highest) = keys.iter().min().zip(keys.iter().max())?;
+    let span =
+        usize::try_from(highest.abs_diff(lowest)).ok().filter(|&span| span < 4 * keys.len())?;
+    let mut numbers = vec![ABSENT; span + 1];
+    keys.iter().zip(0..).for_each(|(&key, number)| numbers[key.abs_diff(lowest) as usize] = number);
+    Some((lowest, numbers))
 }
 
 /// Ids that are indexed only if they are ever looked up.
