@@ -22,7 +22,8 @@ METRICS = [f"{name}@{k}" for name in THEIR_NAMES for k in CUTOFFS]
 def ranking_metrics(spark: Any, frame: Any) -> list[float]:
     """Straight in the JVM: PySpark's wrapper would first send every row through Python."""
     pairs = frame.select("predictions", functions.array("target"))
-    metrics = spark._jvm.org.apache.spark.mllib.evaluation.RankingMetrics(pairs._jdf)
+    api = spark._jvm.org.apache.spark.mllib.api.python.PythonMLLibAPI()
+    metrics = api.newRankingMetrics(pairs._jdf)
     return [getattr(metrics, method)(k) for method in THEIR_NAMES.values() for k in CUTOFFS]
 
 
