@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-import ranktally
+from ranktally import _core
 from ranktally.cli.compare import compare
 from ranktally.cli.datasets import baselines, prepare
 from ranktally.cli.demo import demo
@@ -29,7 +29,7 @@ for command in (score, compare, prepare, baselines, demo):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"ranktally {ranktally.__version__}")
+        print(f"ranktally {_core.VERSION} ({_core.instruction_set()})")
         raise typer.Exit
 
 
