@@ -97,7 +97,8 @@ def _from_pandas(frame: Any) -> Any:
     if frame.ndim != 2:
         raise InputTypeError("this is one column, not a table; pass it to rank_lists")
     levels = [name for name in frame.index.names if name not in frame.columns]
-    frame = frame.reset_index(allow_duplicates=True) if levels else frame
+    counts_rows = levels == [None] and frame.index.equals(frame.reset_index(drop=True).index)
+    frame = frame.reset_index(allow_duplicates=True) if levels and not counts_rows else frame
     return pa.table([column(cells) for _, cells in frame.items()], [*map(str, frame.columns)])
 
 
