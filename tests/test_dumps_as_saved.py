@@ -257,7 +257,7 @@ def test_what_would_be_passed_over_is_refused(rank, tmp_path):
     (tmp_path / "seen.csv").write_text("user,items\nb,5\na,7\n")
     with pytest.raises(ValueError, match="'user' would be passed over"):
         rank("user,preds,target\na,7 13,13\nb,7 13,13\n", exclude=tmp_path / "seen.csv")
-    with pytest.raises(ValueError, match="item_ids=scores.columns"):
+    with pytest.raises(ValueError, match=r"item_ids=scores\.columns"):
         rt.rank_scores(pd.DataFrame([[0.1, 0.9, 0.5]], columns=[1, 2, 0]), [2])
     frame = pd.DataFrame({"session": 1, "step": [1, 2], "item": [7, 8], "score": 0.5})
     frame.to_parquet(tmp_path / "parts", partition_cols=["step"])

@@ -12,9 +12,9 @@ from ranktally._dumps import Ranked
 from ranktally._evaluator import new_tally
 from ranktally._parts import find_parts
 from ranktally._ranks import Ranks
-from ranktally._saved import is_saved_ranks
 from ranktally._reading import Reading
 from ranktally._result import Result
+from ranktally._saved import is_saved_ranks
 from ranktally.cli.common import Json, Metrics, Ties, print_json
 from ranktally.cli.reading import TargetsFile, rank_dump, reads_dumps
 from ranktally.errors import InputError
