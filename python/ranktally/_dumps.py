@@ -60,13 +60,18 @@ def rank_partition(
             "is a table that names its items; leave them out"
         )
     reading = _with_files_read(reading.for_core())
-    table, given = open_targets(targets, reading, "targets")
-    if reading.labels and given is not None:
-        raise InputError("the targets are an array, so they have no columns to group or slice by")
+    table, given = _labelled_targets(targets, reading)
     options = reading.options(() if given is None else given).converted()
     if given is None:
         options = options._replace(targets=None)
     return _core.rank_table(source, table, reading, options, tally, progress.get())
+
+
+def _labelled_targets(value: Any, reading: Reading) -> tuple[dict[str, Any] | None, Any]:
+    table, given = open_targets(value, reading, "targets")
+    if reading.labels and given is not None:
+        raise InputError("the targets are an array, so they have no columns to group or slice by")
+    return table, given
 
 
 def open_targets(value: Any, reading: Reading, role: str) -> tuple[dict[str, Any] | None, Any]:
@@ -137,7 +142,7 @@ def _rank_matrices(paths: list[Path], targets: Any, reading: Reading) -> Ranked:
         targets = np.concatenate(
             [pick_array(path, "targets", name, False).load() for path in paths]
         )
-    table, given = open_targets(targets, reading, "targets")
+    table, given = _labelled_targets(targets, reading)
     found: dict[str, Any] = {"keys": [], "key_names": [], "labels": []}
     if table:
         found = _core.read_targets(table, reading, reading.threads)
@@ -146,8 +151,6 @@ def _rank_matrices(paths: list[Path], targets: Any, reading: Reading) -> Ranked:
             if reading.exclude is not None:
                 raise InputError("give exclusions as a column or as an argument, not both")
             reading = reading._replace(exclude=found["exclude"])
-    elif reading.labels:
-        raise InputError("the targets are an array, so they have no columns to group or slice by")
     if kind == "lists":
         inner = _rank_id_matrices(shards, given, reading)
     else:
