@@ -1,6 +1,8 @@
 """Mistakes that users of other evaluators have reported."""
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -195,6 +197,19 @@ def test_masks_are_not_ids(dtype, form):
         rt.rank_lists([[5, 6, 7]], form(mask))
     for named in ({}, {"first_id": 1}, {"item_ids": ["a", "b", "c"]}):
         assert position(rt.rank_scores(scores, sparse.csr_array(mask), **named)) == 1
+
+
+def test_masks_in_arrow_or_beside_a_table_are_not_ids():
+    mask, lists = [[0, 0, 1]], pa.array([[5, 6, 7]])
+    for call in (
+        lambda: rt.rank_scores([[0.1, 0.2, 0.3]], pa.array(mask)),
+        lambda: rt.rank_scores([[0.1, 0.2, 0.3]], [1], exclude=pl.Series(mask)),
+        lambda: rt.rank_lists(lists, np.array(mask)),
+        lambda: rt.rank_table(pa.table({"preds": lists}), mask),
+    ):
+        with pytest.raises(ValueError, match="CSR"):
+            call()
+    assert position(rt.rank_lists([[5, 1]], [[1, 1, 1]])) == 2
 
 
 def test_more_targets_than_the_cutoff():

@@ -35,7 +35,7 @@ class Options(NamedTuple):
 
     def converted(self, items: Items | None = None, list_width: int | None = None) -> "Options":
         # Lists of two ids can really be [0, 1]; from three on, zeros and ones must be a mask.
-        width = items.width if items else list_width if list_width and list_width > 2 else None
+        width = items.width if items else 1 if list_width in (0, 1, 2) else list_width
         return Options(
             id_rows(self.targets, "targets", items, width),
             None if self.exclude is None else id_rows(self.exclude, "exclude", items, width),
@@ -91,25 +91,28 @@ def id_rows(value: Any, name: str, items: Items | None = None, width: int | None
         return _sparse_rows(value, name, items)
     if type(value) is np.ndarray and value.ndim == 1 and value.dtype.kind == "i":
         return value
-    if (column := arrow_column(value)) is not None:
-        return _core.arrow_rows(column, name)
-    rows = per_case(value, name)
-    if width and width > 1 and not isinstance(rows, _core.IdRows) and _is_mask(rows, width):
+    column = arrow_column(value)
+    rows = per_case(value, name) if column is None else column
+    # Even if the predictions' width is unknown, targets of only zeros and ones are a mask.
+    if (width or name == "targets") and hasattr(rows, "__iter__") and _is_mask(rows, width):
         raise InputError(
             f"{name} is a 0/1 matrix shaped like the predictions, which would be read as the "
             f"ids 0 and 1; {MASK_ADVICE}"
         )
-    return rows
+    return rows if column is None else _core.arrow_rows(column, name)
 
 
-def _is_mask(rows: Any, width: int) -> bool:
+def _is_mask(rows: Any, width: int | None) -> bool:
     def is_mask_row(row: Any) -> bool:
+        row = row.as_py() if hasattr(row, "as_py") else row
         ordered = hasattr(row, "__getitem__") and not isinstance(row, str | Mapping)
-        if not ordered or getattr(row, "ndim", 1) != 1 or len(row) != width:
+        if not ordered or getattr(row, "ndim", 1) != 1:
+            return False
+        if not (len(row) == width > 1 if width else len(row) > 2):
             return False
         return set(row.tolist() if hasattr(row, "tolist") else map(_plain, row)) <= {0, 1}
 
-    return len(rows) > 0 and all(map(is_mask_row, rows))
+    return hasattr(rows, "__len__") and len(rows) > 0 and all(map(is_mask_row, rows))
 
 
 def _plain(value: Any) -> Any:
