@@ -165,7 +165,7 @@ def race(name: str, workload: Workload) -> None:
 
 
 def memory(folder: Path) -> None:
-    """Peak memory of the command. The larger dumps are ten links to the smaller."""
+    """Peak memory of the command. The larger dumps are ten links to the smaller, with no keys."""
     _, _, idle = peak_memory([sys.executable, "-m", "ranktally", "--version"])
     score = [sys.executable, "-m", "ranktally", "score"]
     for name, count in (
@@ -180,7 +180,9 @@ def memory(folder: Path) -> None:
             for number in range(total // count):
                 (parts / str(number)).unlink(missing_ok=True)
                 (parts / str(number)).hardlink_to(folder / name)
-            peaks.append(f"{peak_memory([*score, parts])[2]:.0f} MiB at {total}M cases")
+            peaks.append(
+                f"{peak_memory([*score, parts, '--column', 'key='])[2]:.0f} MiB at {total}M cases"
+            )
         print(f"| memory, {name} | {'; '.join(peaks)} | |")
     for name, targets, count in (
         ("keyed.parquet", "targets-keyed.parquet", CASES),

@@ -1,42 +1,56 @@
-//! Any bytes, read as predictions and as targets, must give ranks or an error.
+//! Any bytes, read as any input, must give a result or an error.
 
 #![no_main]
 
-use std::path::PathBuf;
-
 use ranktally_core::Runner;
 use ranktally_core::cases::{Choice, Rules};
-use ranktally_io::Request;
-use ranktally_io::cells::Spelling;
-use ranktally_io::layout::{Named, TargetsIn};
-use ranktally_io::read::{Header, Table};
+use ranktally_io::arrays::saved;
+use ranktally_io::evaluate::{Argument, Log, LogColumns, Request, evaluate};
+use ranktally_io::options::{Format, MatrixKind, Options, ReadSettings, SourceOptions};
+use ranktally_io::tables::{Data, Input};
 
 libfuzzer_sys::fuzz_target!(init: stop_only_at_our_panics(), |bytes: &[u8]| {
     let path = std::env::temp_dir().join(format!("ranktally-fuzz-{}", std::process::id()));
     std::fs::write(&path, bytes).unwrap();
-    let open = |targets| {
-        let header = Header { absent: bytes.len() % 8 == 7, targets, keyed: true, named: Vec::new() };
-        Table::open(&[PathBuf::from(&path)], header)
+    // The length picks the options, so that sample files can seed the corpus as they are.
+    let choice = bytes.len() % 16;
+    let options = Options {
+        rules: Rules { check_spelling: true, on_unknown: Choice::Miss, ..Rules::default() },
+        on_missing: Choice::Miss,
+        no_header: choice == 0,
+        kind: (choice == 1).then_some(MatrixKind::Lists),
+        settings: ReadSettings { chunk_bytes: 16 << choice, ..ReadSettings::default() },
+        ..Options::default()
     };
-    let (Ok(predictions), Ok(table)) = (open(false), open(true)) else { return };
-    for targets in [TargetsIn::Predictions, TargetsIn::Table(&table)] {
+    let input = || Input {
+        data: Data::Files(vec![path.clone()]),
+        options: SourceOptions {
+            format: (choice == 2).then_some(Format::Lines),
+            separator: (choice == 3).then_some(b'|'),
+            ..SourceOptions::default()
+        },
+    };
+    let runner = Runner::new(Some(1));
+    for side_inputs in 0..3 {
         let request = Request {
-            predictions: &predictions,
-            targets,
-            given: None,
-            exclude: None,
-            named: &Named::default(),
-            labels: &[],
-            rules: &Rules { check_spelling: true, on_unknown: Choice::Miss, ..Rules::default() },
-            spelling: Spelling::Auto,
-            depth: None,
-            on_missing: Choice::Miss,
+            predictions: input(),
+            targets: (side_inputs == 1).then(|| Argument::Table(input().into())),
+            exclude: (side_inputs == 2).then(|| Argument::Table(input().into())),
+            item_ids: None,
+            options: &options,
             tally: None,
         };
-        if let Ok(outcome) = ranktally_io::rank(&request, &Runner::new(Some(1))) {
+        if let Ok(outcome) = evaluate(request, &runner)
+            && outcome.checks.check(&options).is_ok()
+        {
             outcome.ranks.validate().unwrap();
         }
     }
+    if let Ok(log) = Log::open(input(), &options) {
+        let columns = LogColumns { ids: vec!["0".into()], others: vec!["1".into()] };
+        _ = log.read(&columns, &runner, |_| Ok(()));
+    }
+    _ = saved::load(&path);
 });
 
 /// The readers turn a library's panic on a damaged file into an error, as they should.

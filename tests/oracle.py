@@ -47,3 +47,8 @@ def assert_same(ranks, other, metrics=("hit@3", "mrr", "ndcg@5", "map")):
     for metric, rule in product(metrics, RULES):
         ours, theirs = (one.per_case(metric, ties=rule).tobytes() for one in (ranks, other))
         assert ours == theirs, (metric, rule)
+
+
+def outcome(result):
+    """All that a result says, but for how its inputs were read."""
+    return {name: value for name, value in result.to_dict().items() if name != "inputs"}

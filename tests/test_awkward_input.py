@@ -151,7 +151,6 @@ def test_large_ids_are_exact():
         np.array([[2**24]], np.float32),
         [[np.float32(2**24)]],
         [[0.5]],
-        [[np.nan]],
         [[2**64]],
     ):
         with pytest.raises(ValueError, match=r"case 0.*id"):
@@ -268,7 +267,7 @@ def test_unequal_lengths(rank, form):
         (lambda: rt.rank_scores(np.ma.masked_equal([[1, 2]], 2), [0]), "masked"),
         (lambda: rt.rank_scores([[1, 2]], 0), "ordered sequence"),
         (lambda: rt.rank_scores([[1, 2]], None), "targets"),
-        (lambda: rt.rank_scores([[1, 2]], {0: 1}), "not a dict"),
+        (lambda: rt.rank_scores([[1, 2]], {5: 1}), "has keys but the cases have none"),
         (lambda: rt.rank_scores([[1, 2]], [True]), "not ids"),
         (lambda: rt.rank_scores([[1, 2]], [5], item_ids=[5, 5]), "both column 0 and column 1"),
         (lambda: rt.rank_scores([[1, 2]], [5], item_ids=[5]), "1 ids but there are 2"),

@@ -91,6 +91,10 @@ ENDLESS = {
     "a recipe": "rt.recipes.kstt([[(0,)] * 10**6] * 10**6, [(1,)] * 10**6)",
     "embeddings": "rt.rank_embeddings(*[np.broadcast_to(np.ones(64, 'f4'), (10**7, 64))] * 2, np.zeros(10**7, int))",
     "a dump": "rt.evaluate_file(endless_pipe())",
+    "a stalled pipe": "rt.evaluate_file(f'/dev/fd/{os.pipe()[0]}')",
+    "a named pipe with no writer": "os.mkfifo('pipe'); rt.evaluate_file('pipe')",
+    "huge ties": "rt.rank_scores(np.broadcast_to(np.zeros(10**7, 'f4'), (1, 10**7)), [[0, 1]])[[0] * 10**6].per_case('mrr')",
+    "long lists after a short one": "rt.rank_lists([[0]] + [[0] * 10**7] * 10**6, [1] * (10**6 + 1))",
     "resampling": "rt.compare({n: rt.Ranks.from_counts(np.random.randint(0, 10**6, 10**6)) for n in 'ab'}, 'mrr', test='bootstrap', resamples=10**7)",
 }
 
@@ -145,7 +149,8 @@ def test_a_closed_pipe(dump):
         stderr=subprocess.PIPE,
         check=False,
     )
-    assert (done.returncode, done.stderr) == (1, b"")
+    assert done.returncode == 1
+    assert [line.split(b":")[0] for line in done.stderr.splitlines()] == [b"predictions"]
 
 
 def test_read_only_input(run, dump, tmp_path):
@@ -179,6 +184,9 @@ def test_memory_stays_flat_and_fits_under_a_cap(run):
 
 def test_a_mapped_file_that_is_cut_short_during_the_scan(run):
     output = run("""
+        import faulthandler
+        rt.rank_scores(*sparse_matrix("s.npy", (100, 10**5)))
+        faulthandler.enable()
         for delay in (0.01, 0.02, 0.03, 0.05, 0.08, 0.1):
             given = sparse_matrix("s.npy", (10**5, 10**6))
             cutter = threading.Timer(delay, os.truncate, ("s.npy", 4096))

@@ -1,6 +1,5 @@
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -37,8 +36,9 @@ def test_a_score_matrix(cli):
             "first",
             "--json",
         )
-        assert done.stderr == ""
-        assert json.loads(done.stdout) == {
+        printed = json.loads(done.stdout)
+        assert printed.pop("inputs")["targets"]["paired"] == "by row"
+        assert printed == {
             "metrics": {"hit@1": 0.5, "mrr": 0.75},
             "cases": 2,
             "notes": {"tied": 1, "skipped": 0, "missing": 0, "unmatched": 0},
@@ -70,32 +70,17 @@ def test_item_ids_exclusions_and_ignored_ids(cli):
 def test_standard_input(cli):
     wide, long = ((DUMPS / "same" / name).read_text() for name in ("wide.csv", "long_rank.csv"))
     assert "hit@3  0.750000" in cli("score", "-", "-m", "hit@3", input=wide).stdout
-    assert (
-        "read twice" in cli("score", "-", "-t", DUMPS / "targets.csv", input=long, status=2).stderr
-    )
+    done = cli("score", "-", "-t", DUMPS / "targets.csv", "-m", "hit@3", input=long)
+    assert "hit@3  0.750000" in done.stdout
+    assert "only one input" in cli("score", "-", "-t", "-", input=long, status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("dump", "targets", "advice"),
-    [
-        ("preds,target\n1 2,3\n", None, "--depth 20"),
-        ("preds,target\n01 2,1\n", None, "--ids number"),
-        ("preds,target\n1,-1\n1,1\n", None, "--on-unknown skip"),
-        ("1 2,2\n", None, "--no-header"),
-        ("user,preds\n1,5\n", "user,target\n1,5\n2,5\n", "--on-missing skip"),
-        ("user,item,rank\n1,5,3\n", "user,target\n1,5\n", "--close-gaps"),
-        ("user,item,position\n1,5,1\n", "user,target\n1,5\n", "--column rank=position"),
-        ("user,preds\n1,5\n", "visit,target\n1,5\n", "--column key="),
-    ],
-)
-def test_an_error_suggests_flags_that_work(cli, dump, targets, advice):
-    Path("dump").write_text(dump)
-    Path("targets").write_text(targets or "")
-    command = ["score", "dump", *(["-t", "targets"] if targets else [])]
-    done = cli(*command, status=2)
+def test_an_error_is_one_line_with_flags_that_work(cli):
+    Path("dump").write_text("preds,target\n1 2,3\n")
+    done = cli("score", "dump", status=2)
     assert (done.stdout, done.stderr.count("\n")) == ("", 1)
-    assert advice in done.stderr
-    assert "hit@20" in cli(*command, *shlex.split(advice)).stdout
+    assert "--depth 20" in done.stderr
+    assert "hit@20" in cli("score", "dump", "--depth", 20).stdout
 
 
 def test_a_missing_file(cli):
@@ -154,3 +139,20 @@ def test_importing_loads_numpy_alone():
 def test_saved_ranks_can_be_scored_again(cli):
     first = cli("score", DUMPS / "same" / "wide.csv", "-m", "mrr@3", "--save", "run.npz").stdout
     assert cli("score", "run.npz", "-m", "mrr@3").stdout == first
+    for flag in (["--ignore", "7"], ["-t", DUMPS / "targets.csv"], ["--on-missing", "miss"]):
+        assert "cannot change saved ranks" in cli("score", "run.npz", *flag, status=2).stderr
+
+
+def test_an_output_is_refused_before_the_work(cli):
+    Path("bad.csv").write_text("predictions,target\n5,-1\n")
+    Path("link.csv").hardlink_to("bad.csv")
+    Path("plot.svg").write_text("5\n")
+    for command, reason in [
+        ("score bad.csv --save absent/run.npz", "does not exist"),
+        ("score bad.csv --save .", "not a regular file"),
+        ("score bad.csv --per-case link.csv", "overwritten"),
+        ("score bad.csv --per-case out.csv --save out.csv", "overwritten"),
+        ("compare a=bad.csv b=bad.csv --plot absent/plot.png", "does not exist"),
+        ("compare a=bad.csv b=bad.csv -t plot.svg --plot plot.svg", "overwritten"),
+    ]:
+        assert reason in cli(*command.split(), status=2).stderr

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import ranktally as rt
+from ranktally.cli.run_names import name_runs
 from ranktally.comparison import compare
-from ranktally.comparison._names import name_runs
 
 KEYS = [(case // 3, case % 3) for case in range(90)]
 LENGTHS = [(10, 2, 9)[case % 3] for case in range(90)]
@@ -87,12 +87,12 @@ def test_a_plot_is_written(cli, folder):
     [
         ("a.csv", "at least two runs"),
         ("a.csv b.csv --baseline c", "not one of the runs: 'a', 'b'"),
-        ("a.csv b.csv --test z", "--test z is unknown"),
+        ("a.csv b.csv --test z", "the test 'z' is unknown"),
         ("a.csv b.csv --format z", "--format z is unknown"),
         ("a.csv b.csv --plot plot.txt", "end it in .png"),
         ("a.csv b.csv --group owner --no-group", "not both"),
         ("a.csv b.csv -t -", "must be a file"),
-        ("a.ranks.npz b.csv -t targets.csv --first-id 1", "ranktally: 'b': "),
+        ("a.ranks.npz b.csv -t targets.csv --first-id 1", "ranktally: run 'b': "),
         ("a.csv absent.csv", "absent.csv"),
         ("a.csv b.csv -t targets.csv --by colour", "colour"),
         ("a.csv b.csv -t targets.csv --group kind", "has no group"),

@@ -8,8 +8,8 @@ from generated_logs import content, pair, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ranktally import datasets
-from ranktally.datasets import _parquet_log, _text
+from ranktally import Source, datasets
+from ranktally.datasets import _log
 from ranktally.errors import InputError
 
 CLEAN = logs.yoochoose(0)
@@ -19,8 +19,7 @@ ROWS = [(s, time.replace(microsecond=0), i) for s, time, i in logs.clicks(0)]
 
 @pytest.fixture(autouse=True)
 def many_blocks(monkeypatch):
-    monkeypatch.setattr(_text, "BLOCK_CHARACTERS", 9000)
-    monkeypatch.setattr(_parquet_log, "BLOCK_ROWS", 500)
+    monkeypatch.setattr(_log, "BATCH", (9000, 200))
 
 
 @pytest.fixture
@@ -57,12 +56,37 @@ SAVED_FORMS = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "column order": each_row(lambda row: ",".join(row[::-1]), HEADER + CLEAN),
     "no category": each_row(lambda row: ",".join(row[:3])),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "double colons": CLEAN.replace(",", "::"),
+    "ids as floats": each_row(lambda row: f"{row[0]}.0,{row[1]},{row[2]}.0,{row[3]}"),
+    "a word of a header in a row": CLEAN.replace(",S\n", ",Score\n"),
 }
 
 
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_file_as_users_save_it_reads_as_the_clean_one(read, form):
     assert content(read(SAVED_FORMS[form], "yoochoose")) == content(read(CLEAN, "yoochoose"))
+
+
+def test_a_folder_of_parts_or_a_table_reads_as_one_file(read, tmp_path):
+    header, *rows = own_log().splitlines(keepends=True)
+    (tmp_path / "parts").mkdir()
+    for part in range(12):
+        own = rows[part * len(rows) // 12 : (part + 1) * len(rows) // 12]
+        (tmp_path / "parts" / f"{part}.csv").write_text(header + "".join(own))
+    frame = pl.DataFrame(ROWS, ["session", "time", "item"], orient="row")
+    frame.write_ipc(tmp_path / "log.arrow")
+    for raw in (tmp_path / "parts", frame, tmp_path / "log.arrow"):
+        assert content(datasets.prepare("custom", raw)) == content(read(own_log()))
+
+
+def test_columns_of_a_log_with_no_header_go_by_position(read, tmp_path):
+    rows, wanted = own_log().partition("\n")[2], content(read(own_log()))
+    assert content(read(rows, session_column=0, time_column=1, item_column="2")) == wanted
+    columns = {"session": 0, "time": 1, "item": 2}
+    raw = Source(write(tmp_path, rows), header=False, columns=columns)
+    assert content(datasets.prepare("custom", raw)) == wanted
 
 
 def in_utc(time):
@@ -114,9 +138,9 @@ def test_small_numbers_need_their_unit(read):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (b"7,2014-04-07T10:51:09.277Z,21", "has 3 fields where the table has 4"),
-        (b"7,2014-04-07T10:51:09.277Z,21,0,9", "has 5 fields"),
-        (b"7,2014-04", "correct or remove"),
+        (b"7,2014-04-07T10:51:09.277Z,21", "has 3 cells but the table has 4"),
+        (b"7,2014-04-07T10:51:09.277Z,21,0,9", "has 5 cells"),
+        (b"7,2014-04", "fix the row"),
         (b"7,2014-02-30T10:51:09.277Z,21,0", "the time '2014-02-30T10:51:09.277Z' cannot be read"),
         (b"7,yesterday,21,0", "the time 'yesterday'"),
         (b"7,,21,0", "the time is empty"),
@@ -124,7 +148,7 @@ def test_small_numbers_need_their_unit(read):
         (b"7,2014-04-07T10:51:09.277Z,NA,0", "the item 'NA' marks a gap"),
         (b'7,2014-04-07T10:51:09.277Z,21,5" disk', "stray quote"),
         (b'7,2014-04-07T10:51:09.277Z,21,"open', "stray quote"),
-        (b"7,2014-04-07T10:51:09.277Z,21,caf\xe9", "byte 0xe9 is not UTF-8"),
+        (b"7,2014-04-07T10:51:09.277Z,21,caf\xe9", "not valid UTF-8"),
     ],
 )
 def test_a_malformed_row_is_an_error_with_its_line(read, row, message, line):
@@ -146,11 +170,10 @@ def test_lines_are_counted_as_an_editor_counts_them(read, form):
     [
         ("custom", "", "is empty"),
         ("custom", "session,item,time\n\n", "no rows"),
-        ("custom", "visit,item,time\n", "no session column among 'visit'.*session_column="),
-        ("custom", "session,item,date,time\n", "more than one time column"),
-        ("custom", gzip.compress(b"session"), "unpack it"),
-        ("custom", "session,item,time\n".encode("utf-16"), "save the log as UTF-8"),
-        ("custom", b"PAR1 cut short", "cannot read"),
+        ("custom", "visit,item,time\n1,2,3\n", "no session column among 'visit'.*session_column="),
+        ("custom", "session,item,date,time\n1,2,3,4\n", "more than one time column"),
+        ("custom", "1,2,2024-01-01\n", "no session column among '0'.*position"),
+        ("custom", b"PAR1 cut short", "cut short or damaged"),
         ("yoochoose", "1,2014-04-07,5,0\n" + HEADER + CLEAN, "line 1: .* looks like a row"),
         ("diginetica", "sessionId;userId;itemId;timeframe\n1;NA;2;3\n", "no time column"),
         ("diginetica", "1;NA;2;3.5;2016-05-09\n", "line 1: the timeframe '3.5'"),
@@ -171,13 +194,13 @@ def test_any_damage_is_read_or_reported(tmp_path_factory, pieces):
         outcome = str(datasets.prepare("custom", raw, min_item_clicks=1))
     except InputError as error:
         outcome = str(error)
-    assert "test cases" in outcome or ", line " in outcome
+    assert "test cases" in outcome or ": line " in outcome
 
 
 @pytest.mark.parametrize(
     "ids",
     [
-        ["123", "0123", "+123", "123.0"],
+        ["123", "0123", "+123", "123.5"],
         ["9007199254740992", "9007199254740993"],
         ["18446744073709551615", "18446744073709551614"],
         ["NA", "na", "é", "=1+1"],
@@ -223,10 +246,11 @@ def test_a_parquet_log_reads_as_its_csv(read, tmp_path, change):
 
 
 @pytest.mark.parametrize(
-    ("item", "message"), [(None, "is empty"), (2.0**53, "inexact float"), (0.5, "inexact float")]
+    ("item", "message"),
+    [(None, "item is empty"), (2.0**53, "too large to be exact"), (0.5, "not an id")],
 )
 def test_a_bad_parquet_row_is_named(tmp_path, item, message):
     frame = pl.DataFrame({"session": 1, "time": logs.START, "item": [1.0] * 700 + [item]})
     frame.write_parquet(tmp_path / "log.parquet")
-    with pytest.raises(InputError, match=f"row 701: the item .*{message}"):
+    with pytest.raises(InputError, match=f"row 700: .*{message}"):
         datasets.prepare("custom", tmp_path / "log.parquet")

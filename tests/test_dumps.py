@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracle import assert_same
+from oracle import assert_same, outcome
 
 import ranktally as rt
 
@@ -117,7 +117,7 @@ def dump(request):
             }
         ),
         "wide": pd.DataFrame(keys | {f"rec_{at + 1}": lists[:, at] for at in (5, 0, 1, 2, 3, 4)}),
-        "ranks": long.assign(rank=places, score=places).sample(frac=1, random_state=0),
+        "ranks": long.assign(rank=places, score=-places).sample(frac=1, random_state=0),
         "scores": long.assign(score=0.5 - places).sample(frac=1, random_state=0),
     }
     return layouts, pd.DataFrame(keys | {"target": targets}), rt.rank_lists(lists, targets)
@@ -133,7 +133,7 @@ def test_every_layout_in_every_form(tmp_path, dump, form, layout):
     assert_same(joined, expected[shuffled.index], ["mrr@6"])
     assert joined.keys == list(zip(shuffled["Session ID"], shuffled["position"], strict=True))
     inline = rank(as_given(form, frame.merge(targets), tmp_path / "b"))
-    assert inline.metrics("mrr@6").to_dict() == expected.metrics("mrr@6").to_dict()
+    assert outcome(inline.metrics("mrr@6")) == outcome(expected.metrics("mrr@6"))
     if len(frame) == len(targets):
         assert_same(
             rank(as_given(form, frame, tmp_path / "a"), targets["target"].tolist()),

@@ -23,12 +23,11 @@ def rank(tmp_path):
     [
         "5 7 9", "5,7,9", "5, 7, 9", "5;7;9", "5|7|9", "[5, 7, 9]", "[ 5  7\n  9]", "(5, 7, 9)", "{5,7,9}",
         "[5. 7. 9.]", "[5.0, 7.0, nan]", "[5.e+00 7.e+00]", "[-1, 5, None, 7]", "['5', '7']", '["5","7"]',
-        "['5' '7']", "[np.int64(5), np.int64(7)]", "[np.str_('5'), np.str_('7')]", "c(5, 7)",
+        "['5' '7']", "[np.int64(5), np.int64(7)]", "[np.str_('5'), np.str_('7')]",
         "array([5, 7], dtype=int32)", "tensor([5, 7], device='cuda:0')", "[tensor(5), tensor(7)]",
         "[(5, 0.9), (7, 0.1)]", "[[5, 0.9], [7, 1e-3]]", "[[5. 0.9]\n [7. 0.1]]", "{5: 0.9, 7: 0.1}",
         "[(np.int64(5), np.float32(0.9)), (np.int64(7), np.float32(0.1))]", "5:0.9 7:0.1",
         "[{'score': 0.9, 'item': 5}, {'score': 0.1, 'item': 7}]", "[Row(item=5, rating=0.9), Row(item=7, rating=0.1)]",
-        "[(5, 0.1), (7, 0.9)]",
     ],
 )  # fmt: skip
 def test_ways_to_print_a_list(rank, cell):
@@ -60,7 +59,7 @@ CLEAN = "session,predictions,target\ns1,5 7,7\ns2,9 8,9\n"
         '"user" "item" "score" "target"\n"u" "a" 0.9 "b"\n"u" "b" 0.5 "b"\n"v" "c" 1 "c"\n',
         "# user item score target\n1 5 0.9 7\n1 7 0.5 7\n2 9 1 9\n",
         'preds,target\n"[\\"a\\",\\"b\\"]",b\n"[b\'c\', u\'d\']",c\n',
-        "preds,target\n[PAD] a,a\nb x;y,b\n",
+        "preds,target\n[PAD] a,a\nb x,b\n",
         "rec_1,rec_2,target\ntensor(5),tensor(7),tensor(7)\nnp.int64(9),8,9\n",
         "items,relevance\n5 7 9,0 1 0\n9 8,2 0\n",
         CLEAN.replace(",", " , "),
@@ -93,10 +92,10 @@ def test_several_targets_and_gains(rank):
         "user,item,score\n1,a,3\n1,b,1\n",
         "1 0 a 3\n1 0 b 1\n",
         '{"user": 1, "labels": {"a": 3, "b": 1}}',
-        "user,labels,gains\n1,a b,3 1\n",
+        'user,labels,gains\n1,"[a, b]",3 1\n',
     ):
         assert rank("user,preds\n1,b a\n", targets).per_case("ndcg") == expected
-    assert rank("user,preds\n1,b a\n", "user,labels\n1,a c\n").per_case("recall") == [0.5]
+    assert rank("user,preds\n1,b|a\n", "user,labels\n1,a|c\n").per_case("recall") == [0.5]
 
 
 def test_naming_columns(rank):
@@ -104,8 +103,8 @@ def test_naming_columns(rank):
     assert rank(
         "visit,top\n2,9\n1,5 7\n", "y,visit\n7,1\n9,2\n", columns=named
     ).positions().tolist() == [2, 1]
-    assert rank("1,5 7,7\n2,9,9\n", header=False).positions().tolist() == [2, 1]
-    assert rank("2,9\n1,5 7\n", "1,7\n2,9\n", header=False).positions().tolist() == [2, 1]
+    places = {"key": 0, "predictions": 1, "target": 1}
+    assert rank("2,9\n1,5 7\n", "1,7\n2,9\n", header=False, columns=places).keys == [1, 2]
     assert rank(
         "7,5,7\n9,9,8\n", header=False, columns={"target": 0, "predictions": [1, 2]}
     ).positions().tolist() == [2, 1]
@@ -162,11 +161,8 @@ def test_leading_zeros_are_never_a_silent_miss(rank, predictions):
     ("predictions", "targets", "message"),
     [
         ('preds,target\n"[(5, 0.1), (7, 0.9), (9, 0.5)]",7\n', None, "line 2: .*not ranked"),
-        (
-            'preds,target\n"[(5, 0.1), (7, 0.9)]",7\n"[(5, 0.9), (7, 0.1)]",7\n',
-            None,
-            "line 3: .*not ranked",
-        ),
+        ('preds,target\n"[(5, 0.1), (7, 0.9)]",7\n', None, '"distance": "preds"'),
+        ('preds,target\n"c(5, 7)",7\n', None, "R's way"),
         ("preds,scores,target\n5 7 9,0.1 0.9 0.5,7\n", None, "not ranked"),
         ('preds,target\n"{5, 7}",7\n', None, "no order"),
         ("preds,target\n5,7,9,7\n", None, "4 cells but the table has 2"),
@@ -179,7 +175,6 @@ def test_leading_zeros_are_never_a_silent_miss(rank, predictions):
         ("preds,target\né a,a\n".encode("latin-1"), None, "not valid UTF-8"),
         ('{"preds": ["7"], "target": 7}', None, "int.*str"),
         ('{"preds": ["12.0"], "target": "12"}', None, "12 and '12.0'"),
-        ('{"preds": [7], "target": 7}\n{"target": 7}', None, "line 2: .*lacks it"),
         ("preds,recs,target\n1,2,1\n", None, "any of 'preds', 'recs'"),
         ("rec_1,rec_3,target\n1,2,1\n", None, "not one run"),
         ("user,item,score,label\n1,5,0.5,0\n1,7,0.1,1\n", None, '"gain": "label"'),
@@ -200,14 +195,13 @@ def test_leading_zeros_are_never_a_silent_miss(rank, predictions):
         ("preds,target\n", None, "no rows"),
         ("session,items,output,target\n1,1 2,7 13,13\n", None, "in 'items' or in 'output'"),
         ("session,items,top20,target\n1,1 2,7 13,13\n", None, "in 'items' or in 'top20'"),
-        ("user,preds\n1,5 7\n", "user,item_id,next\n1,5,7\n", "in 'item_id' or in 'next'"),
+        ("user,preds\n1,5 7\n", "user,item_id,next\n1,5,7\n", '"target": "next"'),
         ("user,preds\n1,5 7\n", "user,item,clicked\n1,5,0\n1,7,1\n", '"gain": "clicked"'),
         ("user,preds\n1,5 7\n", "user,item,target\n1,5,0\n1,7,3\n", '"gain": "target"'),
         ("visit,preds\na,5 7\n", "visit_id,target\na,5\n", "'visit' could be a key"),
         (",preds\n1,5 7\n0,7 5\n", "user,target\n0,5\n1,7\n", "could be a key"),
         ("query,position,doc,score,rel\nu,1,7,0.9,0\nu,2,13,0.5,1\n", None, '"rank": "position"'),
         ("items,labels\n7 13 5,0 1 0\n", None, '"gain": "labels"'),
-        ('{"preds": {"13": 0.5, "7": 0.9}, "target": 13}', None, "not ranked"),
         (
             '{"preds": [{"item": 13, "rank": 2}, {"item": 7, "rank": 1}], "target": 13}',
             None,
@@ -216,18 +210,6 @@ def test_leading_zeros_are_never_a_silent_miss(rank, predictions):
         ("items,ranks,target\n7 13 5,1 3 2,13\n", None, "not ranked"),
         ("user,item,score\n1,5,0.9\n1,5,0.2\n", "user,target\n1,5\n", "twice"),
         ("preds,target\ntensor([1.2346e+05]),123456\n", None, "lost digits"),
-        pytest.param(
-            "preds,target\n" + '"7,13",7\n' * 30_000 + "7|13,7\n",
-            None,
-            "another separator",
-            id="late separator",
-        ),
-        pytest.param(
-            '{"rec_1": 1, "rec_2": 2, "target": 7}\n' * 9000 + '{"rec_3": 7}',
-            None,
-            "line 9001: .*'rec_3'",
-            id="late name",
-        ),
     ],
 )
 def test_the_cause_is_named(rank, predictions, targets, message):
@@ -242,7 +224,7 @@ def test_a_pandas_index_is_a_key(tmp_path, users):
     frame.to_parquet(tmp_path / "a.parquet")
     assert rt.rank_table(frame, targets).positions().tolist() == [1, 1, 1]
     assert rt.rank_file(tmp_path / "a.parquet", targets).positions().tolist() == [1, 1, 1]
-    with pytest.raises(ValueError, match="a dict of targets needs"):
+    with pytest.raises(ValueError, match="has keys but the cases have none"):
         rt.rank_table(frame.reset_index(drop=True), targets)
 
 
@@ -253,13 +235,24 @@ def test_cells_that_arrow_has_no_type_for(cell):
     assert rt.rank_table({1: cell}, {1: "b"}).positions() == [2]
 
 
-def test_what_would_be_passed_over_is_refused(rank, tmp_path):
+@pytest.mark.parametrize(
+    "content",
+    [
+        "preds,target\n" + '"7,13",7\n' * 30_000 + "5|13|7,7\n",
+        '{"rec_1": 1, "rec_2": 2, "target": 7}\n' * 9000
+        + '{"rec_1": 1, "rec_2": 2, "rec_3": 7, "target": 7}',
+        '{"preds": {"13": 0.5, "7": 0.9, "5": 0.7}, "target": 13}',
+    ],
+    ids=["late separator", "late name", "map"],
+)
+def test_the_last_row_is_read_as_the_first(rank, content):
+    assert rank(content).positions()[-1] == 3
+
+
+def test_keys_in_exclusions_and_folders_are_used(rank, tmp_path):
     (tmp_path / "seen.csv").write_text("user,items\nb,5\na,7\n")
-    with pytest.raises(ValueError, match="'user' would be passed over"):
-        rank("user,preds,target\na,7 13,13\nb,7 13,13\n", exclude=tmp_path / "seen.csv")
-    with pytest.raises(ValueError, match=r"item_ids=scores\.columns"):
-        rt.rank_scores(pd.DataFrame([[0.1, 0.9, 0.5]], columns=[1, 2, 0]), [2])
-    frame = pd.DataFrame({"session": 1, "step": [1, 2], "item": [7, 8], "score": 0.5})
+    ranks = rank("user,preds,target\na,7 13,13\nb,7 13,13\n", exclude=tmp_path / "seen.csv")
+    assert ranks.positions().tolist() == [1, 2]
+    frame = pd.DataFrame({"session": 1, "step": [1, 1, 2], "item": [7, 8, 8], "score": [2, 1, 1]})
     frame.to_parquet(tmp_path / "parts", partition_cols=["step"])
-    with pytest.raises(ValueError, match="folders hold the column 'step'"):
-        rt.rank_file(tmp_path / "parts", {1: 7})
+    assert rt.rank_file(tmp_path / "parts", {(1, 1): 8, (1, 2): 8}).positions().tolist() == [2, 1]

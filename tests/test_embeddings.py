@@ -66,7 +66,7 @@ def test_depth_changes_nothing(
     best = np.argsort(-(queries @ items.T + (0 if bias is None else bias)), axis=1)
     targets = np.take_along_axis(best, random.integers(0, 2 * depth, (40, target_count)), axis=1)
     given = queries.astype("f4"), items.astype("f4"), targets
-    options = {"bias": bias, "exclude": best[:, 1:2], "on_excluded": "keep"}
+    options = {"bias": bias, "exclude": best[:, 1:2], "on_excluded": "keep", "pad": -1}
     metrics = [f"ndcg@{depth}", f"mrr@{depth}"]
     assert_same(
         rt.rank_embeddings(*given, depth=depth, **options),
@@ -114,7 +114,7 @@ def test_files(tmp_path):
 @pytest.mark.parametrize("metric", ["hit@6", "mrr"])
 def test_a_cutoff_past_the_depth_is_refused(metric):
     ranks = rt.rank_embeddings([[1.0]], np.arange(9.0)[:, None], [0], depth=5)
-    with pytest.raises(ValueError, match="past depth=5"):
+    with pytest.raises(ValueError, match="past depth 5"):
         ranks.metrics(metric)
 
 

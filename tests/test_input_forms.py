@@ -220,20 +220,20 @@ def safetensors_bytes(header, data=b"\0" * 8):
     ("damage", "message"),
     [
         (lambda good: good[:-1], "cut short"),
-        (lambda good: good[:20], "damaged or cut short"),
+        (lambda good: good[:20], "cut short"),
         (lambda good: good + good, "goes on after"),
-        (lambda good: good.replace(b"(70,", b"(-7,"), "shape"),
+        (lambda good: good.replace(b"(70,", b"(-7,"), "negative"),
         (lambda good: good.replace(b"'<f4'", b"'<c8'"), "cut short"),
         (lambda good: good.replace(b"'<f4'", b"'|O' "), "pickle"),
         (lambda good: gzip.compress(good, 0)[:-300], "cut short"),
         (lambda good: gzip.compress(good)[:-8] + b"\0" * 8, "damaged"),
-        (lambda _: b"", "not a .npy"),
+        (lambda _: b"", "empty"),
         (lambda _: b"\x80\x04K\x01.", "pickle"),
         (
             lambda _: safetensors_bytes(
                 {"a": {"dtype": "F32", "shape": [2**40, 2**40], "data_offsets": [0, 8]}}
             ),
-            "bytes for the shape",
+            "overflow",
         ),
         (
             lambda _: safetensors_bytes(
@@ -247,7 +247,7 @@ def safetensors_bytes(header, data=b"\0" * 8):
             ),
             "floats or integers",
         ),
-        (lambda _: safetensors_bytes({"a": 1}), "malformed"),
+        (lambda _: safetensors_bytes({"a": 1}), "damaged"),
     ],
 )
 def test_a_bad_shard_is_refused_before_any_scoring(tmp_path, damage, message):

@@ -88,7 +88,7 @@ def test_any_split_order_or_thread_count_gives_the_same_bits():
         workers[at % 3].update(rt.rank_scores(scores[rows], targets[rows]))
     for other in workers[:2]:
         workers[2].merge(pickle.loads(pickle.dumps(other)))
-    assert workers[2].compute().to_dict() == whole.to_dict()
+    assert oracle.outcome(workers[2].compute()) == oracle.outcome(whole)
 
 
 def test_a_failed_update_or_merge_changes_nothing():

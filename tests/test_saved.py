@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import ranktally as rt
 from ranktally import _core
-from ranktally._saved import is_saved_ranks
+from ranktally._core import is_saved_ranks
 
 VERSION_1 = Path(__file__).parent / "data" / "ranks_v1.npz"
 KEYS = [("é\0", 1, -5), ("é\0", 2, 0), ("", 1, 0), ("b", 1, 0), ("7", 2**63, 2**63)]
@@ -132,7 +132,7 @@ def test_a_newer_file_is_refused(tmp_path):
         ({"above": None}, "above is missing"),
         ({"key_1": None}, "key_1 is missing"),
         ({"extra": np.zeros(1)}, "does not belong"),
-        ({"above": np.array([{}], object)}, "dtype object"),
+        ({"above": np.array([{}], object)}, "wrong dtype"),
         ({"above": np.zeros((2, 3), "<u4")}, "shape"),
         ({"above": np.zeros(2, "<u4")}, "do not fit together"),
         ({"gains": np.full(6, np.nan)}, "gain"),
@@ -159,7 +159,9 @@ def test_a_small_file_cannot_claim_much_memory(tmp_path, compression):
     with zipfile.ZipFile(rewritten(tmp_path / "run", above=None), "a") as archive:
         archive.writestr("above.npy", member.getvalue(), compression)
     tracemalloc.start()
-    with pytest.raises(rt.InputError, match="compressed" if compression else "claims the shape"):
+    with pytest.raises(
+        rt.InputError, match="compressed" if compression else "ends before its last row"
+    ):
         rt.Ranks.load(tmp_path / "run")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -8,6 +8,7 @@ from ranktally._lists import rank_lists
 from ranktally._ranks import Ranks
 from ranktally._result import Result
 from ranktally._scores import rank_scores
+from ranktally._source import Source
 from ranktally.comparison import Comparison, compare
 from ranktally.errors import InputError, InputTypeError, RanktallyError
 
@@ -20,6 +21,7 @@ __all__ = [
     "Ranks",
     "RanktallyError",
     "Result",
+    "Source",
     "compare",
     "evaluate_file",
     "rank_embeddings",

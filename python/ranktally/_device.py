@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import is_tensor
+from ranktally._convert import is_tensor
 from ranktally.errors import InputTypeError
 
 # The most scores that one step looks at, unless a single row has more.

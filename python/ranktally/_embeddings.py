@@ -1,13 +1,12 @@
 """Ranks from query and item embeddings, with no score matrix."""
 
-from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
-
-from ranktally._arrays import as_array
-from ranktally._matrices import Shard, is_path, open_shards
-from ranktally._options import Options, key_columns, positive
+from ranktally._cases import Cases
+from ranktally._convert import as_array
+from ranktally._index import index_of
+from ranktally._matrices import Shard, is_stored, open_shards
+from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally._scores import start_scan
 from ranktally.errors import InputError
@@ -24,6 +23,7 @@ def rank_embeddings(
     item_ids: Any = None,
     exclude: Any = None,
     ignore: Any = None,
+    pad: Any = None,
     on_excluded: str = "error",
     on_unknown: str = "error",
     keys: Any = None,
@@ -40,24 +40,39 @@ def rank_embeddings(
 
     The other arguments are those of `rank_scores`.
     """
-    options = Options(targets, exclude, ignore, on_excluded, on_unknown, threads)
-    with ExitStack() as files:
-        left, right = _one_matrix(queries, "queries", files), _one_matrix(items, "items", files)
-        scan = start_scan("queries", (left.shape[0], right.shape[0]), first_id, item_ids, options)
-        inner = scan.rank_embeddings(left, right, _bias(bias), positive(depth, "depth"))
-    return Ranks(inner, key_columns(keys))
+    options = Options(
+        ids="text",
+        depth=depth,
+        first_id=first_id,
+        item_ids=item_ids,
+        exclude=exclude,
+        ignore=ignore,
+        pad=pad,
+        on_excluded=on_excluded,
+        on_unknown=on_unknown,
+        threads=threads,
+    ).checked()
+    if item_ids is None:
+        _check_item_labels(items, options.first_id)
+    left, right = _one_matrix(queries, "queries"), _one_matrix(items, "items")
+    cases = Cases.of(queries, targets, keys, options)
+    scan = start_scan("queries", (left.shape[0], right.shape[0]), cases, options)
+    if bias is not None:
+        bias = _one_matrix(bias, "bias") if is_stored(bias) else as_array(bias, "bias")
+    return cases.ranks(scan.rank_embeddings(left, right, bias, options.depth), "embeddings")
 
 
-def _one_matrix(value: Any, name: str, files: ExitStack) -> Shard:
+def _check_item_labels(items: Any, first_id: int) -> None:
+    index = index_of(items)
+    if index is not None and list(index) != list(range(first_id, first_id + len(index))):
+        raise InputError(
+            "the rows of items are labelled; pass item_ids=items.index, or items.to_numpy() if "
+            "the labels are no ids"
+        )
+
+
+def _one_matrix(value: Any, name: str) -> Shard:
     first, *others = open_shards(value, name)
     if others:
         raise InputError(f"{name} must be one matrix; rank shards of queries one at a time")
-    return first if isinstance(first, np.ndarray) else files.enter_context(first.unpacked())
-
-
-def _bias(bias: Any) -> Any:
-    if is_path(bias):
-        from ranktally._array_files import load_array
-
-        return load_array(bias, "bias")
-    return None if bias is None else as_array(bias, "bias")
+    return first

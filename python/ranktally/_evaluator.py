@@ -1,26 +1,10 @@
 """Metrics over batches, workers or machines."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, TypeAlias
-
 from ranktally import _core
-from ranktally._result import Result
+from ranktally._ranks import Ranks
+from ranktally._result import DEFAULT_METRICS, Result, new_tally
+from ranktally._types import Metrics
 from ranktally.errors import InputTypeError
-
-if TYPE_CHECKING:
-    from ranktally._ranks import Ranks
-
-Metrics: TypeAlias = str | Iterable[str] | None
-DEFAULT_METRICS = ("hit@20", "mrr@20")
-
-
-def new_tally(metrics: Metrics, ties: str) -> _core.Tally:
-    try:
-        names = DEFAULT_METRICS if metrics is None else metrics
-        listed = names if isinstance(names, str) else ",".join(names)
-    except TypeError:
-        raise InputTypeError(f'metrics must be names such as "hit@20", not {metrics!r}') from None
-    return _core.Tally(listed.split(",") if listed else [], ties)
 
 
 class Evaluator:
@@ -29,15 +13,14 @@ class Evaluator:
     def __init__(self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected") -> None:
         self._tally = new_tally(metrics, ties)
 
-    def update(self, ranks: "Ranks") -> None:
+    def update(self, ranks: Ranks) -> None:
         """Add a batch. If this fails, the evaluator stays as it was."""
-        inner = getattr(ranks, "_inner", None)
-        if not isinstance(inner, _core.Ranks):
+        if not isinstance(ranks, Ranks):
             raise InputTypeError(
                 f"update takes Ranks, not {type(ranks).__name__}; "
                 "call update(rank_scores(scores, targets))"
             )
-        self._tally.add(inner)
+        self._tally.add(ranks._inner)
 
     def merge(self, other: "Evaluator") -> None:
         """Add, in place, everything that another evaluator with the same settings has seen."""

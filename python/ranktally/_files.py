@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from ranktally._evaluator import DEFAULT_METRICS, Metrics, new_tally
+from ranktally._driver import rank_input
+from ranktally._index import indexes_of
+from ranktally._inputs import file_input, memory_input
+from ranktally._options import Options
 from ranktally._ranks import Ranks
-from ranktally._reading import Reading, table_source
-from ranktally._result import Result
-
-# `_dumps` is imported late throughout, to keep `import ranktally` quick.
+from ranktally._result import DEFAULT_METRICS, Result, new_tally
+from ranktally._types import Metrics
 
 
 def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
@@ -15,7 +16,8 @@ def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
 
     Args:
         predictions: a path, folder, glob or list of parts, or "-" for standard input. Parquet,
-            CSV, TSV, JSONL, JSON, TREC, `.npy`, `.npz` or `.safetensors`; plain, gzip or zstd.
+            Arrow, CSV, TSV, JSON, TREC, `.npy`, `.npz` or `.safetensors`; plain, gzip, zstd or
+            zip. Any input can be a `Source`, which describes it on its own.
         targets: a file, table or dict, joined on its keys if both sides have them; or a sequence
             in the order of the rows. By default, a column of the predictions.
         columns: the names of columns by role, such as `{"key": "visit", "target": "y"}`.
@@ -25,12 +27,10 @@ def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
         ids: "auto", "text" or "number": whether `0123` and `123` are one id.
         close_gaps: accept a long table that lacks some ranks.
 
-    `depth` is as in `rank_lists`. `first_id`, `item_ids`, `exclude`, `ignore`, `on_excluded`,
-    `on_unknown` and `threads` are as in `rank_scores`.
+    `depth` is as in `rank_lists`. `first_id`, `item_ids`, `exclude`, `ignore`, `pad`,
+    `on_excluded`, `on_unknown` and `threads` are as in `rank_scores`.
     """
-    from ranktally._dumps import rank_files
-
-    return rank_files(predictions, targets, Reading.of(options)).ranks
+    return rank_input(file_input(predictions), targets, Options.of(options)).ranks
 
 
 def evaluate_file(
@@ -42,11 +42,9 @@ def evaluate_file(
     **options: Any,
 ) -> Result:
     """Like `rank_file(...).metrics(...)`, but keeps nothing per case that a join does not need."""
-    from ranktally._dumps import rank_files
-
     tally = new_tally(metrics, ties)
-    rank_files(predictions, targets, Reading.of(options), tally)
-    return Result._of(tally)
+    ranked = rank_input(file_input(predictions), targets, Options.of(options), tally)
+    return Result._of(tally, ranked.ranks.inputs)
 
 
 def rank_table(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
@@ -54,6 +52,5 @@ def rank_table(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
 
     It also takes dicts: `{key: ranked list}` or `{key: {item: score}}`.
     """
-    from ranktally._dumps import rank_source
-
-    return rank_source(table_source(predictions, False), targets, Reading.of(options)).ranks
+    table, indexes = memory_input(predictions), indexes_of(predictions)
+    return rank_input(table, targets, Options.of(options), None, indexes).ranks

@@ -1,12 +1,51 @@
 """Numbers the labels that cases are sliced or grouped by."""
 
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from ranktally._arrays import Array, as_array
+from ranktally._convert import as_array
+from ranktally._index import index_columns, index_of, index_to_join
+from ranktally._types import Array
 from ranktally.errors import InputError, InputTypeError
+
+
+def labels_in_order(labels: Any, key_columns: Callable[[], list[Any]], name: str) -> Any:
+    """Joins a dict or a labelled Series on the cases' keys, or on the first parts of those."""
+    if not isinstance(labels, Mapping) and index_of(labels) is None:
+        return labels
+    keys = key_columns()
+    if isinstance(labels, Mapping):
+        pairs = [(key if isinstance(key, tuple) else (key,), own) for key, own in labels.items()]
+    elif (index := index_to_join(labels, name, [], keys)) is None:
+        return labels
+    else:
+        pairs = list(zip(_rows(index_columns(index)), labels.tolist(), strict=True))
+    if not keys:
+        raise InputError("it has keys but the cases have none; give a label per case", input=name)
+    by_key: dict[tuple[Any, ...], Any] = {}
+    for key, label in pairs:
+        if _known(by_key.setdefault(key, label)) != _known(label):
+            raise InputError(f"the key {_shown(key)} has two labels; keep one", input=name)
+    parts = len(pairs[0][0]) if pairs else len(keys)
+    try:
+        return [by_key[key] for key in _rows(keys[:parts])]
+    except KeyError as error:
+        raise InputError(
+            f"there is none for the key {_shown(error.args[0])}; give every key one, or pass the "
+            "values alone, in the order of the cases",
+            input=name,
+        ) from None
+
+
+def _rows(columns: list[Any]) -> list[tuple[Any, ...]]:
+    return list(zip(*(c if isinstance(c, list) else c.tolist() for c in columns), strict=True))
+
+
+def _shown(key: tuple[Any, ...]) -> str:
+    return repr(key[0] if len(key) == 1 else key)
 
 
 def number_labels(labels: Any, cases: int, name: str) -> tuple[list[Any], Array]:

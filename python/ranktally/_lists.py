@@ -5,10 +5,16 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import arrow_column, check_matrix_shape
-from ranktally._options import Options, key_columns, per_case, positive
+from ranktally._cases import Cases, hints_for_arrays
+from ranktally._convert import check_matrix_shape, per_case
+from ranktally._driver import rank_input
+from ranktally._frames import arrow_column, has_default_columns, is_frame
+from ranktally._index import indexes_of
+from ranktally._inputs import memory_input
+from ranktally._options import Options
 from ranktally._ranks import Ranks
-from ranktally._reading import Reading
+from ranktally._source import Source
+from ranktally._types import TableInput
 
 
 def rank_lists(
@@ -18,6 +24,7 @@ def rank_lists(
     depth: int | None = None,
     exclude: Any = None,
     ignore: Any = None,
+    pad: Any = None,
     on_excluded: str = "error",
     on_unknown: str = "error",
     keys: Any = None,
@@ -26,31 +33,48 @@ def rank_lists(
     """Find where each case's targets stand in its list of ids, best first.
 
     Args:
-        lists: a sequence of lists, an id matrix or an Arrow list column. -1 and None pad.
+        lists: a sequence of lists, an id matrix or an Arrow list column.
         depth: how far down the rankings are known; by default the longest list. With
             `depth=20`, a target that is absent from a shorter list is a miss at 20.
 
     The other arguments are those of `rank_scores`.
     """
-    options = Options(targets, exclude, ignore, on_excluded, on_unknown, threads)
-    if (column := arrow_column(lists)) is not None:
-        reading = Reading(ids="text", depth=depth).for_core()
-        outcome = _core.rank_table(
-            {"lists": column}, None, reading, options.converted(), None, None
-        )
-        return Ranks(outcome["ranks"], key_columns(keys))
-    is_text_matrix = type(lists) is np.ndarray and lists.dtype.kind == "U" and lists.ndim == 2
-    rows = lists if is_text_matrix else per_case(lists, "lists")
-    width = len(rows[0]) if len(rows) and hasattr(rows[0], "__len__") else None
-    options, depth = options.converted(list_width=width), positive(depth, "depth")
-    if is_text_matrix:
-        codes = np.require(rows, rows.dtype.newbyteorder("="), ["C", "A"])[..., None].view(
-            np.uint32
-        )
-        inner = _core.rank_text_matrix(codes, depth, options)
-    elif isinstance(rows, np.ndarray):
-        check_matrix_shape(rows.shape, "lists")
-        inner = _core.rank_lists([rows], len(rows), depth, options)
-    else:
-        inner = _core.rank_lists(rows, None, depth, options)
-    return Ranks(inner, key_columns(keys))
+    given = Options(
+        ids="text",
+        depth=depth,
+        exclude=exclude,
+        ignore=ignore,
+        pad=pad,
+        on_excluded=on_excluded,
+        on_unknown=on_unknown,
+        threads=threads,
+    )
+    options = given.checked()
+    is_plain = type(lists) is list or type(lists) is np.ndarray
+    if not is_plain and (_is_table(lists) or arrow_column(lists) is not None):
+        with hints_for_arrays("lists"):
+            return _rank_table(lists, targets, keys, given)
+    cases = Cases.of(lists, targets, keys, options)
+    rows = (cases.targets, cases.exclude)
+    if type(lists) is np.ndarray and lists.dtype.kind == "U" and lists.ndim == 2:
+        native = np.require(lists, lists.dtype.newbyteorder("="), ["C", "A"])
+        code_points = native[..., None].view(np.uint32)
+        return cases.ranks(_core.rank_text_matrix(code_points, rows, options), "list")
+    lists = per_case(lists, "lists")
+    if isinstance(lists, np.ndarray):
+        check_matrix_shape(lists.shape, "lists")
+    return cases.ranks(_core.rank_lists(lists, rows, options), "list")
+
+
+def _is_table(lists: Any) -> bool:
+    return isinstance(lists, Source) or (is_frame(lists) and not has_default_columns(lists))
+
+
+def _rank_table(lists: Any, targets: Any, keys: Any, options: Options) -> Ranks:
+    """A table, whose columns have roles, or one Arrow column."""
+    table = memory_input(lists) if _is_table(lists) else TableInput("column", arrow_column(lists))
+    if keys is None and table.form != "column":
+        return rank_input(table, targets, options, None, indexes_of(lists)).ranks
+    cases = Cases.of(lists, targets, keys, options.checked())
+    ranked = rank_input(table, cases.targets, options._replace(exclude=cases.exclude))
+    return cases.ranks(ranked.ranks._inner, "list")

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import Array, as_array
-from ranktally._evaluator import DEFAULT_METRICS, Metrics, new_tally
-from ranktally._labels import number_labels
-from ranktally._options import key_columns
-from ranktally._result import Result
+from ranktally._convert import as_array, key_columns
+from ranktally._labels import labels_in_order, number_labels
+from ranktally._result import DEFAULT_METRICS, Result, new_tally
+from ranktally._types import Array, Inputs, Metrics
 from ranktally.errors import InputError, InputTypeError
 
 
@@ -22,16 +21,20 @@ class Ranks:
     One scan serves every metric, cutoff and tie rule. Made by the `rank_*` functions.
     """
 
-    def __init__(self, inner: _core.Ranks, key_columns: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, inner: _core.Ranks, key_columns: Sequence[Any] = (), inputs: Inputs | None = None
+    ) -> None:
         if key_columns:
             inner.set_keys(key_columns)
         self._inner = inner
+        self.inputs = inputs or {}
+        """How each input was read. It is not saved with the ranks."""
 
     def metrics(self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected") -> Result:
         """The mean of each metric over the cases."""
         tally = new_tally(metrics, ties)
         tally.add(self._inner)
-        return Result._of(tally)
+        return Result._of(tally, self.inputs)
 
     def per_case(self, metric: str, *, ties: str = "expected") -> Array:
         """The metric for each case, in the order of the targets; NaN where one is left out."""
@@ -61,6 +64,8 @@ class Ranks:
         """The cases that a boolean mask, an array of indices or a slice picks."""
         if isinstance(which, slice):
             return self._take(np.arange(*which.indices(len(self))))
+        if getattr(which, "dtype", None) == np.bool_:
+            which = labels_in_order(which, self._inner.key_columns, "the mask")
         picks = np.atleast_1d(as_array(which, "the index"))
         if picks.ndim != 1 or (picks.size and picks.dtype.kind not in "biu"):
             raise InputTypeError("index ranks with a boolean mask, integers or a slice")
@@ -73,10 +78,11 @@ class Ranks:
         return self._take(picks.astype(np.int64) % max(len(self), 1))
 
     def _take(self, cases: Array) -> "Ranks":
-        return Ranks(self._inner.take(cases.astype(np.uintp)))
+        return Ranks(self._inner.take(cases.astype(np.uintp)), inputs=self.inputs)
 
     def by(self, labels: Any) -> dict[Any, "Ranks"]:
-        """The cases of each label, given one label per case."""
+        """The cases of each label, given one label per case or a label for each key."""
+        labels = labels_in_order(labels, self._inner.key_columns, "labels")
         names, numbers = number_labels(labels, len(self), "labels")
         order = np.argsort(numbers, kind="stable")
         slices = np.split(order, np.cumsum(np.bincount(numbers, minlength=len(names))))
@@ -88,7 +94,9 @@ class Ranks:
         parts = list(parts)
         if not all(isinstance(part, Ranks) for part in parts):
             raise InputTypeError("concat takes a list of Ranks")
-        return Ranks(_core.Ranks.concat([part._inner for part in parts]))
+        is_alike = parts and all(part.inputs == parts[0].inputs for part in parts)
+        whole = _core.Ranks.concat([part._inner for part in parts])
+        return Ranks(whole, inputs=parts[0].inputs if is_alike else None)
 
     @staticmethod
     def from_counts(
@@ -112,6 +120,7 @@ class Ranks:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the ranks and their keys to exactly this path, whole or not at all."""
+        # Imported late, to keep `import ranktally` quick.
         from ranktally import _saved
 
         _saved.save(self._inner, path)
@@ -119,16 +128,16 @@ class Ranks:
     @staticmethod
     def load(path: str | os.PathLike[str]) -> "Ranks":
         """Read what `save` wrote. A damaged file, or one in a newer format, is refused."""
-        from ranktally import _saved
+        return Ranks(_core.load_ranks(path))
 
-        return Ranks(_saved.load(path))
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._inner.parts(), self._inner.key_columns(), self.inputs
 
-    def __getstate__(self) -> tuple[dict[str, Any], list[Any]]:
-        return self._inner.parts(), self._inner.key_columns()
-
-    def __setstate__(self, state: tuple[dict[str, Any], list[Any]]) -> None:
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._inner = _core.Ranks(state[0])
         self._inner.set_keys(state[1])
+        # Pickles of version 0.1.0 end there.
+        self.inputs = state[2] if len(state) > 2 else {}
 
     def __repr__(self) -> str:
         depth = "" if self.depth is None else f", known to depth {self.depth}"

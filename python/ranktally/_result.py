@@ -1,9 +1,13 @@
 """Figures, with what is needed to trust them."""
 
+import copy
 from typing import Any
 
 from ranktally import _core
+from ranktally._types import Inputs, Metrics
+from ranktally.errors import InputTypeError
 
+DEFAULT_METRICS = ("hit@20", "mrr@20")
 _NOTES = {
     "tied": "cases in which the tie rule matters",
     "skipped": "cases left out for having no target",
@@ -12,21 +16,36 @@ _NOTES = {
 }
 
 
+def new_tally(metrics: Metrics, ties: str) -> _core.Tally:
+    try:
+        names = DEFAULT_METRICS if metrics is None else metrics
+        listed = names if isinstance(names, str) else ",".join(names)
+    except TypeError:
+        raise InputTypeError(f'metrics must be names such as "hit@20", not {metrics!r}') from None
+    return _core.Tally(listed.split(",") if listed else [], ties)
+
+
 class Result(dict[str, float]):
     """Each metric's mean over the cases, as a fraction from 0 to 1."""
 
     cases: int
     notes: dict[str, int]
     settings: dict[str, Any]
+    inputs: Inputs
     _tie_ranges: dict[str, tuple[float, float]]
 
     @classmethod
-    def _of(cls, tally: _core.Tally) -> "Result":
+    def _of(cls, tally: _core.Tally, inputs: Inputs | None = None) -> "Result":
         result = cls()
+        result.inputs = inputs or {}
         means, result._tie_ranges, result.cases, result.notes, ties, depth = tally.summary()
         result.update(means)
         result.settings = {"ties": ties, "depth": depth}
         return result
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Pickles of version 0.1.0 have no `inputs`.
+        vars(self).update({"inputs": {}} | state)
 
     def _name(self, metric: str) -> str:
         name = "".join(str(metric).lower().split())
@@ -48,6 +67,7 @@ class Result(dict[str, float]):
             "cases": self.cases,
             "notes": dict(self.notes),
             "settings": dict(self.settings),
+            "inputs": copy.deepcopy(self.inputs),
         }
 
     def __repr__(self) -> str:

@@ -5,10 +5,14 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import check_matrix_shape
+from ranktally._cases import Cases, hints_for_arrays
+from ranktally._convert import check_matrix_shape, flat_ids, is_path
 from ranktally._device import count_on_device, is_on_device
-from ranktally._matrices import Shard, each_block, open_shards
-from ranktally._options import Items, Options, flat_ids, key_columns, whole
+from ranktally._driver import rank_input
+from ranktally._frames import has_default_columns, is_frame
+from ranktally._inputs import file_input
+from ranktally._matrices import is_stored, open_shards
+from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally.errors import InputError
 
@@ -21,6 +25,7 @@ def rank_scores(
     item_ids: Any = None,
     exclude: Any = None,
     ignore: Any = None,
+    pad: Any = None,
     on_excluded: str = "error",
     on_unknown: str = "error",
     keys: Any = None,
@@ -31,44 +36,71 @@ def rank_scores(
     Args:
         scores: cases x items. An array or tensor, a `.npy` or `.safetensors` path, or a list of
             such shards.
-        targets: for each case one id, several, or a mapping from id to gain.
+        targets: for each case one id, several, or a mapping from id to gain. A dict, a table or
+            a labelled Series is joined on `keys`.
         first_id: the id of column 0.
         item_ids: the id of every column, instead of `first_id`.
         exclude: for each case, ids taken out of its ranking.
         ignore: ids taken out of every ranking.
+        pad: an id, or several, that fills up rows of ids, as -1, -100, None, NaN and "" do.
         on_excluded: "error", "keep", "miss" or "skip", for a target among its case's exclusions.
         on_unknown: "error", "miss" or "skip", for a target that is ignored or names no column.
         keys: an id, or a tuple of ids, that names each case.
         threads: by default `OMP_NUM_THREADS`, else every core.
     """
-    options = Options(targets, exclude, ignore, on_excluded, on_unknown, threads)
-    labels = getattr(scores, "columns", None) if item_ids is None else None
-    if labels is not None and np.asarray(labels).dtype.kind in "iu":
-        is_plain = (np.diff(labels) == 1).all() and {*labels[:1]} <= {0, first_id}
-        if not is_plain:
-            raise InputError("the columns of scores are labelled; pass item_ids=scores.columns")
+    options = Options(
+        ids="text",
+        first_id=first_id,
+        item_ids=item_ids,
+        exclude=exclude,
+        ignore=ignore,
+        pad=pad,
+        on_excluded=on_excluded,
+        on_unknown=on_unknown,
+        threads=threads,
+    )
+    is_array = type(scores) is np.ndarray
+    if not is_array and _are_files(scores):
+        with hints_for_arrays("scores"):
+            return _rank_files(scores, targets, keys, options._replace(kind="scores"))
+    options = options.checked()
+    is_table = not is_array and is_frame(scores) and not has_default_columns(scores, first_id)
+    if is_table and item_ids is None:
+        raise InputError(
+            "the columns of scores are labelled; keep only those with scores, and pass "
+            "item_ids=scores.columns, or pass scores.to_numpy() if the labels are no ids"
+        )
+    cases = Cases.of(scores, targets, keys, options)
     if is_on_device(scores):
         check_matrix_shape(tuple(scores.shape), "scores")
-        scan = start_scan("scores", tuple(scores.shape), first_id, item_ids, options)
+        scan = start_scan("scores", tuple(scores.shape), cases, options)
         count_on_device(scores, scan)
-        inner = scan.finish()
-    else:
-        inner = count_shards(open_shards(scores, "scores"), first_id, item_ids, options)
-    return Ranks(inner, key_columns(keys))
-
-
-def start_scan(
-    name: str, shape: tuple[int, int], first_id: int, item_ids: Any, options: Options
-) -> _core.Scan:
-    ids = None if item_ids is None else flat_ids(item_ids, "item_ids")
-    items = Items(shape[1], whole(first_id, "first_id"), ids)
-    return _core.Scan(name, shape, items.first_id, ids, options.converted(items))
-
-
-def count_shards(
-    shards: list[Shard], first_id: int, item_ids: Any, options: Options
-) -> _core.Ranks:
+        return cases.ranks(scan.finish(), "matrix")
+    shards = open_shards(scores, "scores")
     shape = (sum(shard.shape[0] for shard in shards), shards[0].shape[1])
-    scan = start_scan("scores", shape, first_id, item_ids, options)
-    each_block(shards, scan.count)
-    return scan.finish()
+    scan = start_scan("scores", shape, cases, options)
+    first_case = 0
+    for shard in shards:
+        scan.count(shard, first_case)
+        first_case += shard.shape[0]
+    return cases.ranks(scan.finish(), "matrix")
+
+
+def _are_files(scores: Any) -> bool:
+    if isinstance(scores, list | tuple):
+        return bool(scores) and all(map(is_path, scores))
+    return is_stored(scores)
+
+
+def _rank_files(scores: Any, targets: Any, keys: Any, options: Options) -> Ranks:
+    """Through the driver, which accounts for any arrays beside the scores."""
+    if keys is None:
+        return rank_input(file_input(scores), targets, options).ranks
+    cases = Cases.of(None, targets, keys, options.checked())
+    ranked = rank_input(file_input(scores), cases.targets, options._replace(exclude=cases.exclude))
+    return cases.ranks(ranked.ranks._inner, "matrix", ranked.ranks.inputs["predictions"]["format"])
+
+
+def start_scan(name: str, shape: tuple[int, int], cases: Cases, options: Options) -> _core.Scan:
+    item_ids = None if options.item_ids is None else flat_ids(options.item_ids, "item_ids")
+    return _core.Scan(name, shape, (cases.targets, cases.exclude), item_ids, options)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ranktally import Ranks, rank_scores
 from ranktally._extras import needs_extra
+from ranktally._ranks import Ranks
+from ranktally._scores import rank_scores
 from ranktally.errors import InputError, InputTypeError
 
 with needs_extra("datasets"):
@@ -55,7 +56,7 @@ def rank(
     `ignore_unseen` ranks the training vocabulary only: a target outside it is a miss.
     """
     if model not in _MODELS:
-        raise InputError(f'model="{model}" is unknown; choose from {", ".join(MODELS)}')
+        raise InputError(f"there is no model {model!r}; choose from {', '.join(MODELS)}")
     if not isinstance(split, Split):
         raise InputTypeError(f"split is a {type(split).__name__}; open it with datasets.load")
     test = split.test

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import as_array
-from ranktally._options import Options, positive
+from ranktally._convert import as_array, positive
+from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally.errors import InputError
 
@@ -41,7 +41,7 @@ def _hit_and_mrr(predictions: Any, targets: Any, k: int | None) -> tuple[float, 
             f"there are {len(lists)} lists but {len(truths)} targets; give one of each per case"
         )
     if _are_plain_ids(lists, 2) and _are_plain_ids(truths, 1):
-        ranks = _core.rank_lists([lists[:, :cutoff]], len(lists), None, Options(truths))
+        ranks = _core.rank_lists(lists[:, :cutoff], (truths, None), Options().checked())
     else:
         lists, truths = (x.tolist() if isinstance(x, np.ndarray) else x for x in (lists, truths))
         ranks = _core.first_matches(lists, truths, cutoff)

@@ -1,8 +1,6 @@
 """The command line."""
 
-import json
 import os
-import re
 import shlex
 import sys
 from typing import Annotated
@@ -10,11 +8,12 @@ from typing import Annotated
 import typer
 
 from ranktally import _core
+from ranktally.cli.common import print_note
 from ranktally.cli.compare import compare
 from ranktally.cli.datasets import baselines, prepare
 from ranktally.cli.demo import demo
 from ranktally.cli.score import score
-from ranktally.errors import RanktallyError
+from ranktally.errors import Hint, RanktallyError
 
 app = typer.Typer(
     add_completion=False,
@@ -43,35 +42,27 @@ def _ranktally(
     """Exact, fast evaluation of next-item recommenders."""
 
 
-def _with_flags(message: str) -> str:
-    """Rewrites the Python arguments that a message suggests as the flags that set them."""
-    commands = getattr(typer.main.get_command(app), "commands", {})
-    parameters = [parameter for command in commands.values() for parameter in command.params]
-    flags = {flag for parameter in parameters for flag in parameter.opts}
+def _as_flags(hint: Hint) -> str:
+    prefix = f"--{hint.input}-" if hint.input else "--"
+    words = []
+    for option, value in hint.options.items():
+        if option == "columns":
+            for role, names in value.items():
+                listed = names if isinstance(names, str) else ",".join(names or [])
+                words += [f"{prefix}column".replace("_", "-"), f"{role}={listed}"]
+        elif isinstance(value, bool):
+            words.append(f"{prefix}{'' if value else 'no-'}{option}".replace("_", "-"))
+        else:
+            words += [f"{prefix}{option}".replace("_", "-"), str(value)]
+    return shlex.join(words)
 
-    def columns(match: re.Match[str]) -> str:
-        try:
-            roles = json.loads(match[1].replace(": None", ": []"))
-        except ValueError:
-            return match[0]
-        pairs = (
-            f"{role}={names if isinstance(names, str) else ','.join(names)}"
-            for role, names in roles.items()
-        )
-        return " ".join(
-            f"--column {pair!r}" if " " in pair else f"--column {pair}" for pair in pairs
-        )
 
-    def option(match: re.Match[str]) -> str:
-        name, value = match[1].replace("_", "-"), match[2].strip('"')
-        value = shlex.quote(value) if " " in value else value
-        flag = f"--no-{name}" if value == "False" else f"--{name}"
-        if flag not in flags:
-            return match[0]
-        return flag if value in ("True", "False") else f"{flag} {value}"
-
-    message = re.sub(r'columns=(\{"[^{}]*\})', columns, message)
-    return re.sub(r"""(?<![\w/.'-])([a-z_]+)=("[^"]*"|[\w-]+)(?![\w/])""", option, message)
+def _message(error: Exception) -> str:
+    if isinstance(error, RanktallyError):
+        return error.message(_as_flags)
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or "out of memory"
 
 
 def main() -> None:
@@ -85,9 +76,5 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except (RanktallyError, OSError, MemoryError) as error:
-        message = _with_flags(str(error) or "out of memory")
-        if isinstance(error, OSError) and error.filename and error.strerror:
-            message = f"{error.filename}: {error.strerror}"
-        shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-        print(f"ranktally: {shown}", file=sys.stderr)
+        print_note(f"ranktally: {_message(error)}")
         sys.exit(2)

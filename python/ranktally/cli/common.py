@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import json
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -25,6 +26,11 @@ Threads = Annotated[
         min=1, metavar="N", help="Threads to use.", show_default="OMP_NUM_THREADS, else all cores"
     ),
 ]
+
+
+def print_note(text: str) -> None:
+    """On standard error. The text may hold the user's own, which must not steer the terminal."""
+    print("".join(own if own.isprintable() else repr(own)[1:-1] for own in text), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from ranktally import comparison
-from ranktally._evaluator import new_tally
-from ranktally._reading import Reading
+from ranktally._result import new_tally
 from ranktally.cli.common import Metrics, Ties, print_json
-from ranktally.cli.reading import TargetsFile, rank_dump, reads_dumps
+from ranktally.cli.dumps import check_outputs, print_inputs
+from ranktally.cli.reading import Reading, reads_dumps
+from ranktally.cli.run_names import name_runs
+from ranktally.cli.runs import load_runs
 from ranktally.comparison._compare import model_pairs
 from ranktally.comparison._inference import Method
-from ranktally.comparison._loading import load_runs
-from ranktally.comparison._names import name_runs
 from ranktally.errors import InputError
 
 _FORMATS = ("text", "markdown", "latex", "html", "csv", "json")
@@ -28,7 +28,6 @@ def compare(
             metavar="RUNS...", help="Two or more dumps or saved ranks, each as PATH or NAME=PATH."
         ),
     ],
-    targets: TargetsFile = None,
     metrics: Metrics = None,
     baseline: Annotated[
         str | None,
@@ -79,7 +78,9 @@ def compare(
         baseline = next((name for name, path in paths.items() if path == baseline), baseline)
     model_pairs(list(paths), baseline)
     names = new_tally(metrics or None, ties).names()
-    method = Method(test, correction, alpha, seed, resamples, ties, reading.threads).checked()
+    method = Method(
+        test, correction, alpha, seed, resamples, ties, reading.options.threads
+    ).checked()
     if format not in _FORMATS:
         raise InputError(f"--format {format} is unknown; choose from {', '.join(_FORMATS)}")
     if group is not None and no_group:
@@ -88,9 +89,10 @@ def compare(
         from ranktally.comparison._plots import file_format
 
         file_format(plot)
+        check_outputs([plot], list(paths.values()), reading)
 
     wanted = dict.fromkeys(name for name in [group, *(by or [])] if name is not None)
-    ranks, columns = load_runs(paths, targets, reading._replace(labels=tuple(wanted)), rank_dump)
+    ranks, columns = load_runs(paths, reading, tuple(wanted))
     found = comparison.compare(
         ranks,
         names,
@@ -99,6 +101,8 @@ def compare(
         by={name: columns[name] for name in by or []},
         **method._asdict(),
     )
+    for name, own in ranks.items():
+        print_inputs(own.inputs, name)
     if format == "json":
         print_json(found.to_dict())
     elif format == "csv":

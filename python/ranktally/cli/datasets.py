@@ -1,10 +1,14 @@
 """The commands `prepare` and `baselines`. Their imports wait, since they need an extra."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
+from ranktally._atomic import check_writable
+from ranktally._result import new_tally
+from ranktally._source import Source
+from ranktally._types import Format
 from ranktally.cli.common import Json, Metrics, Threads, Ties, print_json
 
 LastClick = Annotated[
@@ -17,7 +21,9 @@ def _setting(metavar: str, help: str, default: str, panel: str = "Steps") -> Any
 
 
 def _column(role: str) -> Any:
-    return _setting("NAME", f"The {role} column.", "found by its name", "Reading the log")
+    return _setting(
+        "NAME", f"The {role} column, by name or position.", "found by its name", "Reading the log"
+    )
 
 
 def prepare(
@@ -28,7 +34,7 @@ def prepare(
             "lastfm-repeatnet, or custom for your own log."
         ),
     ],
-    raw: Annotated[Path, typer.Argument(help="The raw log: delimited text or Parquet.")],
+    raw: Annotated[Path, typer.Argument(help="The raw log: a file, a folder of parts or a glob.")],
     out: Annotated[Path, typer.Argument(help="The folder to create.")],
     format: Annotated[
         str, typer.Option(help="parquet, or pickle for the papers' model code.")
@@ -50,6 +56,12 @@ def prepare(
     ] = None,
     max_session_length: Annotated[
         int | None, _setting("N", "Drop longer sessions.", "none; lastfm 50, lastfm-repeatnet 49")
+    ] = None,
+    raw_header: Annotated[
+        bool | None, typer.Option("--raw-header/--raw-no-header", help="Whether it has a header.")
+    ] = None,
+    raw_format: Annotated[
+        str | None, _setting("NAME", "csv, tsv or json.", "detected", "Reading the log")
     ] = None,
     session_column: Annotated[str | None, _column("session")] = None,
     item_column: Annotated[str | None, _column("item")] = None,
@@ -79,9 +91,11 @@ def prepare(
 
     # Before the work, which can take minutes.
     check_destination(out, format, overwrite)
+    nearest = next(folder for folder in out.resolve().parents if folder.exists())
+    check_writable(nearest / f"{out.name}.json")
     split = datasets.prepare(
         name,
-        raw,
+        Source(raw, header=raw_header, format=cast(Format, raw_format)),
         last_click=last_click,
         validation=validation,
         seed=seed,
@@ -123,20 +137,24 @@ def baselines(
     threads: Threads = None,
 ) -> None:
     """Score pop, s-pop and item-knn on a split's test cases."""
-    from ranktally import Ranks, datasets
+    from ranktally import datasets
     from ranktally.baselines import MODELS, rank
 
-    # Refuses a mistyped metric or tie rule before the work.
-    Ranks.from_counts([0]).metrics(metrics, ties=ties)
+    # Mistakes are refused before the work.
+    new_tally(metrics, ties)
+    models = dict.fromkeys(model or MODELS)
+    if save is not None:
+        save.mkdir(parents=True, exist_ok=True)
+        for name in models:
+            check_writable(save / f"{name}.ranks.npz")
     split = datasets.load(folder)
     if last_click:
         split = split.last_clicks()
     results = {}
-    for name in dict.fromkeys(model or MODELS):
+    for name in models:
         ranks = rank(name, split, ignore_unseen=ignore_unseen, threads=threads)
         results[name] = ranks.metrics(metrics, ties=ties)
         if save is not None:
-            save.mkdir(parents=True, exist_ok=True)
             ranks.save(save / f"{name}.ranks.npz")
     if json:
         print_json({name: result.to_dict() for name, result in results.items()})

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-import ranktally
-from ranktally._arrays import Array
+from ranktally._scores import rank_scores
+from ranktally._types import Array
 
 CASES, ITEMS, K = 3_000, 43_097, 20
 
@@ -21,7 +21,7 @@ def demo() -> None:
         size = f"{path.stat().st_size / 1e6:.0f} MB"
         print(f"{CASES:,} cases x {ITEMS:,} items, {size}, memory-mapped\n")
         print(f"{'':10}{f'hit@{K}':>10}{f'mrr@{K}':>10}{'time':>12}")
-        _show("ranktally", lambda: list(ranktally.rank_scores(path, targets).metrics().values()))
+        _show("ranktally", lambda: list(rank_scores(path, targets).metrics().values()))
         _show("NumPy", lambda: _with_numpy(path, targets))
 
 

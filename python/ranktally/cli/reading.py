@@ -1,50 +1,57 @@
 """The flags that say how a dump is read, for every command that reads one.
 
 A command that is decorated with `@reads_dumps` and has a parameter `reading: Reading` gets them
-all. It then calls `rank_dump`. To have columns of the targets' file returned for each case, in
-`Ranked.labels`, it passes `reading._replace(labels=("name", ...))`.
+all.
 """
 
 import functools
 import inspect
-import signal
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
 from ranktally import _core
-from ranktally._dumps import Ranked, rank_files
-from ranktally._options import progress
-from ranktally._reading import Reading
+from ranktally._options import Options
+from ranktally._source import Source
 from ranktally.cli.common import Threads
 from ranktally.errors import InputError
 
-TargetsFile = Annotated[
-    str | None,
-    typer.Option(
-        "--targets",
-        "-t",
-        metavar="FILE",
-        help="The true items: a table with keys to join on, or a .npy or one id per line.",
-        show_default="a column of the predictions",
-    ),
-]
+_INPUTS = ("predictions", "targets", "exclude", "item_ids")
+
+
+class Reading(NamedTuple):
+    options: Options
+    predictions: Source
+    """With no data yet."""
+    targets: Source | None
+    given: list[str]
+    """The flags that were given."""
+
+    def side_inputs(self) -> list[Source]:
+        sources = (self.targets, self.options.exclude, self.options.item_ids)
+        return [source for source in sources if source is not None]
+
+    def check_unused(self, allowed: tuple[str, ...] = ()) -> None:
+        """Saved ranks are past reading."""
+        for flag in self.given:
+            if not flag.startswith(("--threads", *allowed)):
+                raise InputError(
+                    f"{flag} cannot change saved ranks; give it when they are made from the dump"
+                )
 
 
 def _flag(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
-def _reading(
+def _options(
     column: Annotated[
         list[str] | None,
         _flag(
             "ROLE=NAME",
-            "Name a column: key, predictions, item, rank, score, target, gain, exclude or "
-            "target_key. Repeatable; NAME may be a list with commas.",
+            "Name a column: key, predictions, item, rank, score, distance, target, gain, exclude, "
+            "target_key or unused. Repeatable; NAME may be a list with commas, or empty.",
         ),
     ] = None,
     no_header: Annotated[
@@ -58,10 +65,13 @@ def _reading(
         str | None, _flag("FILE", "The id of each column of a score matrix.")
     ] = None,
     exclude: Annotated[
-        str | None, _flag("FILE", "For each case, ids to take out of its ranking.")
+        str | None, _flag("FILE", "Ids to take out of each case's ranking, by key or in order.")
     ] = None,
     ignore: Annotated[
         list[str] | None, _flag("ID,...", "Ids to take out of every ranking.")
+    ] = None,
+    pad: Annotated[
+        list[str] | None, _flag("ID,...", "Ids that fill up rows, as -1 and -100 do.")
     ] = None,
     depth: Annotated[
         int | None,
@@ -83,16 +93,9 @@ def _reading(
         bool, typer.Option("--close-gaps", help="Accept a long table that lacks some ranks.")
     ] = False,
     threads: Threads = None,
-) -> Reading:
-    columns: dict[str, list[str]] = {}
-    for entry in column or []:
-        role, equals, names = entry.partition("=")
-        if not equals:
-            raise InputError(f"--column takes ROLE=NAME, such as --column target=y, not {entry!r}")
-        columns.setdefault(role, []).extend(filter(None, names.split(",")))
-    ignored = [word for entry in ignore or [] for word in entry.split(",")]
-    return Reading(
-        columns=columns,
+) -> Options:
+    return Options(
+        columns=_columns(column),
         kind=kind,
         header=not no_header,
         ids=ids,
@@ -102,63 +105,102 @@ def _reading(
         first_id=first_id,
         item_ids=item_ids,
         exclude=exclude,
-        ignore=_core.parse_ids(ignored, ids) if ignored else None,
+        ignore=_ids(ignore, ids),
+        pad=_ids(pad, ids),
         on_excluded=on_excluded,
         on_unknown=on_unknown,
         threads=threads,
     )
 
 
+def _columns(entries: list[str] | None) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for entry in entries or []:
+        role, equals, names = entry.partition("=")
+        if not equals:
+            raise InputError(f"a column is named as ROLE=NAME, such as target=y, not {entry!r}")
+        columns.setdefault(role, []).extend(filter(None, names.split(",")))
+    return columns
+
+
+def _ids(entries: list[str] | None, spelling: str) -> _core.IdRows | None:
+    words = [word for entry in entries or [] for word in entry.split(",")]
+    return _core.parse_ids(words, spelling) if words else None
+
+
+def _parameter(name: str, annotation: Any) -> inspect.Parameter:
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+    )
+
+
+def _source_parameters(input: str) -> list[inspect.Parameter]:
+    """The flags that describe one input, as a `Source` does."""
+    flag = f"--{input.replace('_', '-')}"
+    formats = "csv, tsv, json, trec, lines (a key, then its items) or lists (only items)."
+    header = typer.Option(f"{flag}-header/{flag}-no-header", help="Whether it has a header.")
+    annotations = {
+        "format": Annotated[str | None, _flag("NAME", formats)],
+        "header": Annotated[bool | None, header],
+        "column": Annotated[list[str] | None, _flag("ROLE=NAME", "Name one of its columns.")],
+        "separator": Annotated[str | None, _flag("CHARACTER", "Between the ids in its cells.")],
+    }
+    return [_parameter(f"{input}_{name}", own) for name, own in annotations.items()]
+
+
+def _source(input: str, arguments: dict[str, Any]) -> Source:
+    separator = arguments[f"{input}_separator"]
+    return Source(
+        arguments.get(input),
+        format=arguments[f"{input}_format"],
+        header=arguments[f"{input}_header"],
+        columns=_columns(arguments[f"{input}_column"]),
+        separator="\t" if separator == "\\t" else separator,
+    )
+
+
+_TARGETS = typer.Option(
+    "--targets",
+    "-t",
+    metavar="FILE",
+    help="The true items: a table with keys to join on, or a .npy or one id per line.",
+    show_default="a column of the predictions",
+)
+_OPTIONS = inspect.signature(_options).parameters
+_PARAMETERS = [
+    _parameter("targets", Annotated[str | None, _TARGETS]),
+    *_OPTIONS.values(),
+    *(parameter for input in _INPUTS for parameter in _source_parameters(input)),
+]
+
+
+def _reading(arguments: dict[str, Any]) -> Reading:
+    names = [own.name for own in _PARAMETERS if arguments[own.name] != own.default]
+    given = [f"--{name.replace('_', '-')}" for name in names]
+    sources: dict[str, Source | None] = {}
+    for input in _INPUTS[1:]:
+        sources[input] = None if arguments[input] is None else _source(input, arguments)
+        if sources[input] is None and any(name.startswith(f"{input}_") for name in names):
+            flag = f"--{input.replace('_', '-')}"
+            raise InputError(
+                f"the flags that start with {flag} describe a file; give it with {flag}"
+            )
+    options = _options(**{name: arguments[name] for name in _OPTIONS})
+    options = options._replace(exclude=sources["exclude"], item_ids=sources["item_ids"])
+    return Reading(options, _source("predictions", arguments), sources["targets"], given)
+
+
 def reads_dumps(command: Callable[..., None]) -> Callable[..., None]:
     """Replaces the command's parameter `reading` with the flags that make one."""
-    flags, own = inspect.signature(_reading).parameters, inspect.signature(command).parameters
+    own = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def with_flags(**arguments: Any) -> None:
-        command(reading=_reading(**{name: arguments.pop(name) for name in flags}), **arguments)
+        flags = {parameter.name: arguments.pop(parameter.name) for parameter in _PARAMETERS}
+        command(reading=_reading(flags), **arguments)
 
-    parameters = [*(own[name] for name in own if name != "reading"), *flags.values()]
+    parameters = [*(own[name] for name in own if name != "reading"), *_PARAMETERS]
     parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
     vars(with_flags)["__signature__"] = inspect.Signature(parameters)
     with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_flags
-
-
-def rank_dump(
-    parts: Sequence[str], targets: str | None, reading: Reading, tally: _core.Tally | None = None
-) -> Ranked:
-    """Ranks one dump, with a progress bar on a terminal."""
-    if "-" in parts and targets == "-":
-        raise InputError("standard input can hold the predictions or the targets, not both")
-    with _progress_bar(), _interruptible("-" in (*parts, targets)):
-        return rank_files(list(parts), targets, reading, tally)
-
-
-@contextmanager
-def _interruptible(reads_input: bool) -> Iterator[None]:
-    """Python's handler cannot run during a read that blocks, and reading leaves nothing to undo."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_DFL) if reads_input else None
-    try:
-        yield
-    finally:
-        if handler is not None:
-            signal.signal(signal.SIGINT, handler)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Ranking", total=None)
-        token = progress.set(
-            lambda done, total: bar.update(task, completed=done, total=total if done else None)
-        )
-        try:
-            yield
-        finally:
-            progress.reset(token)

@@ -8,15 +8,13 @@ import typer
 
 from ranktally import _core
 from ranktally._atomic import replacing
-from ranktally._dumps import Ranked
-from ranktally._evaluator import new_tally
-from ranktally._parts import find_parts
+from ranktally._driver import Ranked
+from ranktally._inputs import paths_of
 from ranktally._ranks import Ranks
-from ranktally._reading import Reading
-from ranktally._result import Result
-from ranktally._saved import is_saved_ranks
+from ranktally._result import Result, new_tally
 from ranktally.cli.common import Json, Metrics, Ties, print_json
-from ranktally.cli.reading import TargetsFile, rank_dump, reads_dumps
+from ranktally.cli.dumps import check_outputs, print_inputs, rank_dump
+from ranktally.cli.reading import Reading, reads_dumps
 from ranktally.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
@@ -29,11 +27,10 @@ def score(
         list[str],
         typer.Argument(
             metavar="PREDICTIONS...",
-            help="A file, folder, glob or list of parts, or - for standard input: Parquet, CSV, "
-            "TSV, JSONL, JSON, TREC, .npy, .npz or .safetensors; plain, gzip or zstd.",
+            help="A file, folder, glob or list of parts, or - for standard input: Parquet, Arrow, "
+            "CSV, TSV, JSON, TREC, .npy, .npz or .safetensors; plain, gzip, zstd or zip.",
         ),
     ],
-    targets: TargetsFile = None,
     metrics: Metrics = None,
     ties: Ties = "expected",
     as_json: Json = False,
@@ -52,32 +49,31 @@ def score(
     if per_case and per_case.suffix.lower() not in _SEPARATORS:
         raise InputError(f"--per-case {per_case}: the name must end in {', '.join(_SEPARATORS)}")
     outputs = [path for path in (per_case, save) if path]
-    _check_outputs(outputs, [*predictions, targets, reading.exclude, reading.item_ids])
-    is_saved = len(predictions) == 1 and is_saved_ranks(predictions[0])
+    check_outputs(outputs, predictions, reading)
+    first, *others = _core.find_parts(paths_of(predictions))
+    is_saved = _core.is_saved_ranks(first)
     if is_saved:
-        ranks = Ranks.load(predictions[0])
+        if others:
+            raise InputError(
+                "it holds saved ranks, which are scored one file at a time", file=str(first)
+            )
+        reading.check_unused()
+        ranks = Ranks.load(first)
         ranked = Ranked(ranks, [f"key_{part + 1}" for part in range(ranks._inner.key_parts)], [])
     else:
-        ranked = rank_dump(predictions, targets, reading, None if outputs else tally)
+        ranked = rank_dump(predictions, reading, None if outputs else tally)
     if outputs or is_saved:
         tally.add(ranked.ranks._inner)
-    result = Result._of(tally)
+    result = Result._of(tally, ranked.ranks.inputs)
     if save:
         ranked.ranks.save(save)
     if per_case:
         _write_per_case(per_case, ranked, list(result), result.settings["ties"])
+    print_inputs(result.inputs)
     if as_json:
         print_json(result.to_dict())
     else:
         print(result)
-
-
-def _check_outputs(outputs: list[Path], inputs: list[str | None]) -> None:
-    taken = {part.resolve() for given in inputs if given and outputs for part in find_parts(given)}
-    for output in outputs:
-        if output.resolve() in taken:
-            raise InputError(f"{output} would be overwritten while in use; write to another file")
-        taken.add(output.resolve())
 
 
 def _write_per_case(path: Path, ranked: Ranked, metrics: list[str], ties: str) -> None:

@@ -3,32 +3,32 @@
 from collections.abc import Iterator
 
 from ranktally._result import _NOTES
-from ranktally.comparison._comparison import Comparison
 from ranktally.comparison._inference import TESTS
+from ranktally.comparison._results import Results
 
 # Below this, the t-test and the bootstrap raise more false alarms than alpha promises.
 _FEW_CLUSTERS = 30
 
 
-def confidence(comparison: Comparison) -> str:
+def confidence(comparison: Results) -> str:
     return f"{100 * (1 - comparison._method.alpha):.10g}% interval"
 
 
-def legend(comparison: Comparison) -> str:
+def legend(comparison: Results) -> str:
     baseline = comparison.settings["baseline"]
     if baseline is None:
         return "Best in bold. Superscripts number the models that a model beats significantly."
     return f"Best in bold. Significantly better (*) or worse (†) than {baseline}."
 
 
-def clustering(comparison: Comparison) -> str:
+def clustering(comparison: Results) -> str:
     by = comparison.settings["clustered_by"]
     if by is None:
         return "not clustered: cases are treated as independent"
     return f"clustered by {by} ({comparison.clusters:,} clusters)"
 
 
-def method_notes(comparison: Comparison, details: bool) -> Iterator[str]:
+def method_notes(comparison: Results, details: bool) -> Iterator[str]:
     method = comparison._method
     yield (
         f"{comparison.cases:,} cases, paired by {comparison.settings['paired_by']}, "
@@ -57,7 +57,7 @@ def method_notes(comparison: Comparison, details: bool) -> Iterator[str]:
             yield f"{meaning.capitalize()}: {', '.join(counts)}."
 
 
-def _cautions(comparison: Comparison, family: int) -> Iterator[str]:
+def _cautions(comparison: Results, family: int) -> Iterator[str]:
     method, sections = comparison._method, comparison._sections
     unit = "cases" if comparison.settings["clustered_by"] is None else "clusters"
     if untested := sum(part.clusters < 2 for part in sections):

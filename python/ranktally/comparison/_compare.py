@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ranktally._arrays import Array
-from ranktally._evaluator import DEFAULT_METRICS, Metrics, new_tally
-from ranktally._labels import number_labels
+from ranktally._labels import labels_in_order, number_labels
 from ranktally._ranks import Ranks
+from ranktally._result import DEFAULT_METRICS, new_tally
+from ranktally._types import Array, Metrics
 from ranktally.comparison._comparison import Comparison
 from ranktally.comparison._inference import Method
 from ranktally.comparison._pairing import (
@@ -44,7 +44,7 @@ def compare(
     `test` is "t", "permutation" or "bootstrap"; `correction` is "holm", "bonferroni" or None.
     `groups` gives each case's cluster: "auto" takes the first part of a compound key, and None
     treats cases as independent. `by` adds a slice for each label. Labels follow the first run's
-    order, and can be named: `by={"repeat": labels}`.
+    order or are joined on its keys, and can be named: `by={"repeat": labels}`.
     """
     _check_runs(runs)
     pairs = model_pairs(list(runs), baseline)
@@ -58,7 +58,7 @@ def compare(
     aligned = align(runs)
     numbers, clustered_by = find_groups(aligned, groups)
     given, scored = Paired(aligned, numbers), scored_cases(aligned)
-    slices = [] if by is None else list(_slices(by, scored))
+    slices = [] if by is None else list(_slices(by, scored, next(iter(aligned.values()))))
     paired = given if scored.all() else given.take(np.flatnonzero(scored))
     if paired.clusters() < 2:
         reason = "only one case" if scored.sum() < 2 else f"only one cluster, by {clustered_by}"
@@ -99,9 +99,10 @@ def model_pairs(models: list[str], baseline: str | None) -> list[tuple[str, str]
     return [(model, baseline) for model in models if model != baseline]
 
 
-def _slices(by: Any, scored: Array) -> Iterator[tuple[tuple[str, Any], Array]]:
+def _slices(by: Any, scored: Array, first: Ranks) -> Iterator[tuple[tuple[str, Any], Array]]:
     for name, labels in named_labels(by, "slice").items():
-        distinct, numbers = number_labels(labels, len(scored), "by")
+        in_order = labels_in_order(labels, first._inner.key_columns, "by")
+        distinct, numbers = number_labels(in_order, len(scored), "by")
         cases = np.flatnonzero(scored)[np.argsort(numbers[scored], kind="stable")]
         for part in np.split(cases, np.flatnonzero(np.diff(numbers[cases])) + 1):
             yield (name, distinct[numbers[part[0]]]), part

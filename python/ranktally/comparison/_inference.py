@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import Array
-from ranktally._options import positive, whole
+from ranktally._convert import positive, whole
+from ranktally._types import Array
 from ranktally.errors import InputError
 
 TESTS = {"t": "t-test", "permutation": "permutation test", "bootstrap": "bootstrap test"}
@@ -28,7 +28,8 @@ class Method(NamedTuple):
         for name, choices in [("test", tuple(TESTS)), ("correction", CORRECTIONS)]:
             if getattr(self, name) not in choices:
                 raise InputError(
-                    f'{name}="{getattr(self, name)}" is unknown; choose from {", ".join(choices)}'
+                    f"the {name} {getattr(self, name)!r} is unknown; choose from "
+                    + ", ".join(choices)
                 )
         if not (isinstance(self.alpha, float | np.floating) and 0 < self.alpha < 1):
             raise InputError(f"alpha must be a number between 0 and 1, not {self.alpha!r}")

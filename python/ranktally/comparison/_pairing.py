@@ -9,15 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ranktally import _core
-from ranktally._arrays import Array
-from ranktally._labels import number_labels
+from ranktally._labels import labels_in_order, number_labels
 from ranktally._ranks import Ranks
-from ranktally.errors import InputError, InputTypeError
+from ranktally._types import Array
+from ranktally.errors import Hint, InputError, InputTypeError, RanktallyError
 
-_SAME_CASES = (
-    'runs must cover the same cases. Rank them against the same targets, with on_missing="miss" '
-    "if a model has no prediction for some"
-)
+_SAME_CASES = "runs must cover the same cases, so rank them against the same targets"
+_COUNT_MISSES = [Hint({"on_missing": "miss"}, "when ranking, if a model lacks some predictions")]
 
 
 class Paired(NamedTuple):
@@ -41,8 +39,9 @@ def naming_run(name: str) -> Iterator[None]:
     """Says which of the runs an error is about."""
     try:
         yield
-    except (InputError, InputTypeError) as error:
-        raise type(error)(f"{name!r}: {error}") from error
+    except RanktallyError as error:
+        error.run = name
+        raise
 
 
 def align(runs: Mapping[str, Ranks]) -> dict[str, Ranks]:
@@ -59,7 +58,8 @@ def case_orders(runs: Mapping[str, Ranks]) -> dict[str, Array]:
         if len(ranks) != len(runs[first]):
             raise InputError(
                 f"{name!r} has {len(ranks):,} cases but {first!r} has {len(runs[first]):,}: "
-                f"{_SAME_CASES}"
+                f"{_SAME_CASES}",
+                hints=_COUNT_MISSES,
             )
         if orders and name not in keyed:
             raise InputError(
@@ -89,7 +89,8 @@ def _key_orders(runs: dict[str, Ranks]) -> dict[str, Array]:
             if len(lone):
                 raise InputError(
                     f"{other!r} lacks {len(lone):,} of the cases of {one!r}, such as "
-                    f"{_case(runs[one], lone[0])}: {_SAME_CASES}"
+                    f"{_case(runs[one], lone[0])}: {_SAME_CASES}",
+                    hints=_COUNT_MISSES,
                 )
             for case in np.flatnonzero(np.bincount(numbers[one])[numbers[one]] > 1)[:1]:
                 raise InputError(
@@ -118,8 +119,8 @@ def scored_cases(runs: dict[str, Ranks]) -> Array:
             raise InputError(
                 f"{lacks!r} leaves out {_case(runs[lacks], differing[0])}, which {has!r} scores, "
                 f"and they differ so in {len(differing):,} of {len(runs[has]):,} cases. Skipping "
-                'can flatter a model: rank with on_missing="miss", on_unknown="miss" or '
-                'on_excluded="miss" instead'
+                "can flatter a model, so count misses when ranking",
+                hints=[Hint({f"on_{why}": "miss"}) for why in ("missing", "unknown", "excluded")],
             )
     return scored[first]
 
@@ -146,6 +147,7 @@ def find_groups(runs: dict[str, Ranks], groups: Any) -> tuple[Array | None, str 
     if len(named) != 1:
         raise InputTypeError("groups must be one label per case, or {name: those labels}")
     [(name, labels)], first = named.items(), next(iter(runs.values()))
+    labels = labels_in_order(labels, first._inner.key_columns, "groups")
     distinct, numbers = number_labels(labels, len(first), "groups")
     if None in distinct:
         case = np.argmax(numbers == distinct.index(None))

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ranktally._atomic import replacing
-from ranktally._evaluator import new_tally
+from ranktally._convert import whole
 from ranktally._extras import needs_extra
-from ranktally._options import whole
+from ranktally._result import new_tally
 from ranktally.comparison._captions import clustering, confidence
-from ranktally.comparison._comparison import Comparison
 from ranktally.comparison._formats import printable
+from ranktally.comparison._results import Results
 from ranktally.errors import InputError
 
 with needs_extra("plot"):
@@ -36,7 +36,7 @@ def file_format(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def overview(comparison: Comparison, path: str | os.PathLike[str] | None) -> Figure:
+def overview(comparison: Results, path: str | os.PathLike[str] | None) -> Figure:
     suffix = None if path is None else file_format(path)
     metrics = comparison.metrics
     figure = Figure((10, _height(comparison) * len(metrics)), layout="constrained")
@@ -51,7 +51,7 @@ def overview(comparison: Comparison, path: str | os.PathLike[str] | None) -> Fig
     return figure
 
 
-def _height(comparison: Comparison) -> float:
+def _height(comparison: Results) -> float:
     rows = sum(len(section.tests) for section in comparison._sections) // len(comparison.metrics)
     if rows > _MOST_DIFFERENCES:
         raise InputError(
@@ -61,7 +61,7 @@ def _height(comparison: Comparison) -> float:
     return max(3.2, 1.2 + 0.36 * rows)
 
 
-def cutoffs(comparison: Comparison, metric: str, ks: Sequence[int] | None, ax: Axes | None) -> Axes:
+def cutoffs(comparison: Results, metric: str, ks: Sequence[int] | None, ax: Axes | None) -> Axes:
     runs, groups = comparison._paired
     kind, _, cutoff = "".join(str(metric).lower().split()).partition("@")
     if ks is None:
@@ -92,7 +92,7 @@ def cutoffs(comparison: Comparison, metric: str, ks: Sequence[int] | None, ax: A
     return ax
 
 
-def differences(comparison: Comparison, metric: str, ax: Axes | None) -> Axes:
+def differences(comparison: Results, metric: str, ax: Axes | None) -> Axes:
     metric, height = _name(metric), _height(comparison)
     if metric not in comparison.metrics:
         raise InputError(f"{metric} was not compared; choose from {', '.join(comparison.metrics)}")
@@ -123,7 +123,7 @@ def _label(name: str) -> str:
     return textwrap.fill(printable(name), 32, max_lines=3, placeholder="…")
 
 
-def _finish(ax: Axes, comparison: Comparison, xlabel: str) -> None:
+def _finish(ax: Axes, comparison: Results, xlabel: str) -> None:
     title = f"{confidence(comparison)}s\n{printable(clustering(comparison))}"
     ax.set_title(title, fontsize="x-small", color="0.3", **_LITERAL)
     ax.set_xlabel(xlabel, **_LITERAL)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ranktally._arrays import Array
+from ranktally._types import Array
 from ranktally.comparison._inference import Method
 from ranktally.comparison._pairing import Paired
 

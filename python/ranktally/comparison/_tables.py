@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from ranktally._options import whole
+from ranktally._convert import whole
 from ranktally.comparison._captions import confidence, legend, method_notes
-from ranktally.comparison._comparison import Comparison
 from ranktally.comparison._formats import Cell, Table
+from ranktally.comparison._results import Results
 from ranktally.comparison._section import Record, Section
 from ranktally.errors import InputError
 
@@ -32,7 +32,7 @@ class Style(NamedTuple):
         return Cell(f"[{self.number(low, sign)}, {self.number(high, sign)}]")
 
 
-def tables(comparison: Comparison, style: Style) -> list[Table]:
+def tables(comparison: Results, style: Style) -> list[Table]:
     found = [_means(comparison, style)]
     if style.details:
         found.append(_tests(comparison, style))
@@ -40,7 +40,7 @@ def tables(comparison: Comparison, style: Style) -> list[Table]:
     return found
 
 
-def _means(comparison: Comparison, style: Style) -> Table:
+def _means(comparison: Results, style: Style) -> Table:
     # Without a baseline, a mark gives the numbers of the models that a model beats.
     numbered = style.marks and comparison.settings["baseline"] is None
     numbers = {model: place + 1 for place, model in enumerate(comparison.models) if numbered}
@@ -83,7 +83,7 @@ def _marks(section: Section, numbers: dict[str, int]) -> dict[tuple[str, str], l
     return marks
 
 
-def _tests(comparison: Comparison, style: Style) -> Table:
+def _tests(comparison: Results, style: Style) -> Table:
     sliced = len(comparison._sections) > 1
     names = ["slice"] * sliced + ["metric", "model", "against"]
     figures = ["diff", confidence(comparison), "p", "p adj.", "", "wins", "ties", "losses"]

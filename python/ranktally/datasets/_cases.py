@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ranktally.datasets._arrays import Ints, Mask, ranges
 from ranktally.datasets._sessions import Sessions
-from ranktally.errors import InputError
+from ranktally.errors import Hint, InputError
 
 MAX_PREFIX = 10_000
 POPULARITY = ("unseen (0)", "rare (1-9)", "medium (10-99)", "popular (100+)")
@@ -131,6 +131,9 @@ def check_prefixes(cases: Cases) -> None:
         session = int(cases.session_index[huge.argmax()])
         raise InputError(
             f"session {cases.sessions.ids[session]} has {cases.sessions.lengths[session]:,} "
-            f"clicks, too many to spell out every prefix (the limit is {MAX_PREFIX:,}); drop such "
-            f"sessions with max_session_length={MAX_PREFIX}, or pass last_click=True"
+            f"clicks, too many to spell out every prefix (the limit is {MAX_PREFIX:,})",
+            hints=[
+                Hint({"max_session_length": MAX_PREFIX}, "to drop such sessions"),
+                Hint({"last_click": True}),
+            ],
         )

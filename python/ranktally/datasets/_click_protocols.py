@@ -11,7 +11,7 @@ from ranktally.datasets._log import Log
 from ranktally.datasets._parts import Parts
 from ranktally.datasets._steps import Tally
 from ranktally.datasets._times import DAY, SECOND
-from ranktally.errors import InputError
+from ranktally.errors import Hint, InputError
 
 
 def yoochoose_clicks(log: Log) -> Clicks:
@@ -72,7 +72,8 @@ def _cut(clicks: Clicks, days: float, drop_on_cut: bool, tally: Tally) -> tuple[
     if not train_end:
         raise InputError(
             f"the cut {days:g} days before the last session leaves nothing to train on: sessions "
-            f"end within {span / DAY:.3g} days of each other; pass a smaller test_days=DAYS"
+            f"end within {span / DAY:.3g} days of each other",
+            hints=[Hint({"test_days": "DAYS"}, "with fewer days")],
         )
     if drop_on_cut:
         on_cut = clicks.slice_sessions(train_end, test_start)

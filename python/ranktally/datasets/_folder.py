@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from ranktally.datasets._description import FILE, read_description
-from ranktally.errors import InputError
+from ranktally.errors import Hint, InputError
 
 _COMMON = (FILE, "items.parquet")
 FILES = {
@@ -27,7 +27,7 @@ FILES = {
 
 def check_destination(folder: Path, format: str, overwrite: bool) -> None:
     if format not in FILES:
-        raise InputError(f'format="{format}" is unknown; choose {" or ".join(FILES)}')
+        raise InputError(f"the format {format!r} is unknown; choose {' or '.join(FILES)}")
     if not folder.exists():
         return
     if not folder.is_dir():
@@ -41,7 +41,10 @@ def check_destination(folder: Path, format: str, overwrite: bool) -> None:
             "wrote; name a new folder, or move that away"
         )
     if not overwrite:
-        raise InputError(f"{folder} exists; name a new folder, or pass overwrite=True")
+        raise InputError(
+            f"{folder} exists; name a new folder",
+            hints=[Hint({"overwrite": True}, "to replace it")],
+        )
 
 
 @contextmanager

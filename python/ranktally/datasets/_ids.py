@@ -4,35 +4,29 @@ import numpy as np
 import polars as pl
 
 from ranktally.datasets._arrays import Ints, first_appearances, numbering
-from ranktally.datasets._table import Rows
-from ranktally.errors import InputError
+from ranktally.datasets._rows import Rows
 
 _MISSING = ["NA", "N/A", "#N/A", "NAN", "NULL", "NONE", "\\N"]
 
 
 def read_ids(rows: Rows, index: int, what: str, allow_empty: bool = False) -> pl.Series:
-    """A column of ids, checked, as text."""
-    ids = rows.column(index)
-    if ids.dtype.is_nested() or ids.dtype == pl.Binary:
-        raise InputError(f"{rows.place(0)}: the {what} is {ids.dtype}; store integers or text")
-    if ids.dtype.is_float():
-        exact = (ids == ids.floor()) & (ids.abs() < 2.0 ** (53 if ids.dtype == pl.Float64 else 24))
-        if not exact.all():
-            raise rows.error(~exact, ids, what, "is an inexact float; store integers or text")
-        ids = ids.cast(pl.Int64)
+    """A column of ids, checked: integers if all are plain and not negative, else text."""
+    ids = rows.columns[index]
+    if ids.dtype.is_integer() and (ids >= 0).all():
+        return ids
     text = ids.cast(pl.String)
     numbers = text.cast(pl.Int64, strict=False)
     if not numbers.has_nulls():
         return text
     text = text.fill_null("")
     if not allow_empty and (text == "").any():
-        raise rows.error(text == "", text, what, "")
+        raise rows.bad_value(text == "", text, what, "")
     # Among numbers, NA is no id: it would join unrelated rows into one session or item.
     is_word = numbers.is_null() & (text != "")
     if numbers.count() and is_word.any():
         words = text.filter(is_word).str.to_uppercase()
         if words.is_in(_MISSING).all():
-            raise rows.error(is_word, text, what, "marks a gap; fill it or remove the row")
+            raise rows.bad_value(is_word, text, what, "marks a gap; fill it or remove the row")
     return text
 
 
@@ -52,10 +46,10 @@ def number_categories(ids: pl.Series) -> tuple[Ints, pl.Series]:
     return codes, as_integers(ids.gather(first).cast(pl.String))
 
 
-def runs(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+def runs(ids: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The id and the length of each run of equal ids: a session's rows mostly stand together."""
-    lengths, ids = text.rle().struct.unnest()
-    return as_integers(ids), lengths
+    lengths, firsts = ids.rle().struct.unnest()
+    return firsts, lengths
 
 
 def number_runs(parts: list[pl.Series], lengths: pl.Series) -> tuple[Ints, pl.Series]:

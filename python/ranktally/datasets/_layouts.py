@@ -1,21 +1,33 @@
 """Which columns each kind of raw log has, and what users call them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ranktally.errors import InputError
+from ranktally import _core
+from ranktally.errors import Hint, InputError
 
 
 def plain(name: str) -> str:
     """A column name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name).casefold() or name
+    return _core.normalized_name(name) or name
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the column for a role can be called."""
+
+    usual: str | None = None
+    """A role of the core's vocabulary, any of whose names will do."""
+    others: Sequence[str] = ()
+
+    def include(self, name: str) -> bool:
+        is_usual = self.usual is not None and _core.role_of(name) == self.usual
+        return is_usual or plain(name) in map(plain, self.others)
 
 
 @dataclass(frozen=True)
 class Layout:
-    names: Mapping[str, Sequence[str]]
-    """The column names that can play each role."""
+    names: Mapping[str, Names]
     order: Sequence[str] = ()
     """The columns of a file that has no header. Empty where a header is needed."""
     attributes: Sequence[str] | None = None
@@ -27,43 +39,54 @@ class Layout:
     """Whether quotes are ordinary characters when tabs separate the fields."""
     empty_items: bool = False
 
-    def matches(self, header: Sequence[str]) -> dict[str, list[int]]:
-        """The columns that could play each role."""
-        found = {}
-        for role, names in self.names.items():
-            chosen = self.chosen.get(role)
-            wanted = {plain(name) for name in ([chosen] if chosen else names)}
-            exact = [index for index, name in enumerate(header) if name == chosen]
-            found[role] = exact or [i for i, name in enumerate(header) if plain(name) in wanted]
-        return found
+    def known_names(self) -> list[str]:
+        """Those that the core's vocabulary may lack."""
+        return [
+            *self.chosen.values(),
+            *(name for own in self.names.values() for name in own.others),
+        ]
 
-    def roles(self, header: Sequence[str], where: str) -> dict[str, int]:
+    def header_for(self, width: int) -> list[str]:
+        """The names of the columns of a file that has no header."""
+        return [*self.order, *map(str, range(len(self.order), width))][:width]
+
+    def _matches(self, role: str, header: Sequence[str]) -> list[int]:
+        chosen = self.chosen.get(role)
+        names = self.names[role] if chosen is None else Names(others=[chosen])
+        exact = [index for index, name in enumerate(header) if name == chosen]
+        alike = [index for index, name in enumerate(header) if names.include(name)]
+        return exact or alike or [index for index in range(len(header)) if str(index) == chosen]
+
+    def roles(self, header: Sequence[str], file: str | None) -> dict[str, int]:
         """The one column that plays each role."""
-        matches = self.matches(header)
-        for role, found in matches.items():
+        roles = {}
+        for role in self.names:
+            found = self._matches(role, header)
             if len(found) != 1:
                 wanted = repr(self.chosen[role]) if role in self.chosen else role
-                advice = f'name it with {role}_column="NAME"'
-                if role == "timeframe":
-                    advice = "this protocol needs exactly one"
+                hint = Hint({f"{role}_column": "NAME"}, "to give its name or its position from 0")
                 raise InputError(
-                    f"{where}: {'more than one' if found else 'no'} {wanted} column among "
-                    f"{', '.join(map(repr, header))}; {advice}"
+                    f"{'more than one' if found else 'no'} {wanted} column among "
+                    f"{', '.join(map(repr, header))}",
+                    file=file,
+                    hints=[] if role == "timeframe" else [hint],
                 )
-        roles = {role: found[0] for role, found in matches.items()}
+            roles[role] = found[0]
         if len(set(roles.values())) < len(roles):
-            raise InputError(f"{where}: the session, item and time must be three different columns")
+            raise InputError(
+                "the session, item and time must be three different columns", file=file
+            )
         return roles
 
     def attribute_columns(
-        self, header: Sequence[str], roles: Mapping[str, int], where: str
+        self, header: Sequence[str], roles: Mapping[str, int], file: str | None
     ) -> dict[str, int]:
         """The columns for the item table, under the names that they have there."""
         wanted = {plain(name): name for name in self.attributes or ()}
         absent = [name for key, name in wanted.items() if key not in map(plain, header)]
         if absent and self.attributes_needed:
             raise InputError(
-                f"{where}: no attribute {absent[0]!r}; choose from {', '.join(map(repr, header))}"
+                f"no attribute {absent[0]!r}; choose from {', '.join(map(repr, header))}", file=file
             )
         columns: dict[str, int] = {}
         for index, name in enumerate(header):
@@ -75,9 +98,9 @@ class Layout:
         return columns
 
 
-_SESSION = ("session_id", "session", "session_key", "sid")
-_ITEM = ("item_id", "item", "product_id", "product")
-_TIME = ("timestamp", "time", "datetime", "date", "ts", "event_time", "event_date")
+_SESSION = Names("session")
+_ITEM = Names("item")
+_TIME = Names("time", ("date", "event_date"))
 
 YOOCHOOSE = Layout(
     {"session": _SESSION, "item": _ITEM, "time": _TIME},
@@ -88,14 +111,18 @@ DIGINETICA = Layout(
     {
         "session": _SESSION,
         "item": _ITEM,
-        "time": ("eventdate", "date"),
-        "timeframe": ("timeframe",),
+        "time": Names(others=("eventdate", "date")),
+        "timeframe": Names(others=("timeframe",)),
     },
     order=("session_id", "user_id", "item_id", "timeframe", "eventdate"),
     attributes=(),
 )
 LASTFM = Layout(
-    {"session": ("user_id", "user"), "item": ("artist_id", "artid", "artist_mbid"), "time": _TIME},
+    {
+        "session": Names("user"),
+        "item": Names(others=("artist_id", "artid", "artist_mbid")),
+        "time": _TIME,
+    },
     order=("user_id", "timestamp", "artist_id", "artist_name", "track_id", "track_name"),
     attributes=("artist_name", "artname"),
     plain_tabs=True,

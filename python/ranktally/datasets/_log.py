@@ -1,22 +1,24 @@
 """Reads a raw log, of any layout, into arrays."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from ranktally import _core
+from ranktally._inputs import file_input, is_files, memory_input
+from ranktally._options import Options
 from ranktally.datasets._arrays import Ints, first_appearances
 from ranktally.datasets._ids import number_categories, number_runs, read_ids, runs
 from ranktally.datasets._layouts import Layout
-from ranktally.datasets._parallel import in_parallel
-from ranktally.datasets._parquet_log import read_parquet
-from ranktally.datasets._table import Rows, Table
-from ranktally.datasets._text import read_text
+from ranktally.datasets._rows import Rows
 from ranktally.datasets._time_column import TimeColumn, TimePart
 from ranktally.errors import InputError
+
+# The bytes of text and the rows in a batch: enough to make polars' cost per call vanish.
+BATCH = (4 << 20, 1 << 16)
 
 
 @dataclass(frozen=True)
@@ -33,35 +35,37 @@ class Log:
     titles: int
 
 
-def read_log(path: Path, layout: Layout, time_format: str | None) -> Log:
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        is_parquet = file.buffer.peek(4).startswith(b"PAR1")  # type: ignore[attr-defined]
-        table = read_parquet(path) if is_parquet else read_text(file, layout, str(path))
-        return _read_table(table, layout, time_format, path)
+def read_log(raw: Any, layout: Layout, time_format: str | None) -> Log:
+    table = file_input(raw) if is_files(raw) else memory_input(raw)
+    # The names that the layout looks for mark a line as the header.
+    table = table._replace(columns=[("unused", layout.known_names())])
+    log = _core.Log(table, layout.plain_tabs, Options(batch=BATCH).checked())
+    header = log.names if log.has_header else layout.header_for(len(log.names))
+    roles = layout.roles(header, log.file)
+    attributes = layout.attribute_columns(header, roles, log.file)
+    ids = [roles["session"], roles["item"]]
+    others = [index for index in [*roles.values(), *attributes.values()] if index not in ids]
+    names = [log.names[index] for index in ids], [log.names[index] for index in others]
 
-
-def _read_table(table: Table, layout: Layout, time_format: str | None, path: Path) -> Log:
-    roles = layout.roles(table.header, table.where)
-    attributes = layout.attribute_columns(table.header, roles, table.where)
-    wanted = [*roles.values(), *attributes.values()]
-
-    blocks = iter(table.blocks)
-    first = next((rows for block in blocks if len((rows := block(wanted)).frame)), None)
+    first = log.first_rows(*names)
     if first is None:
-        raise InputError(f"{path} has no rows below its header: export or download the log again")
-    times = TimeColumn(first, roles["time"], time_format)
+        raise InputError("there are no rows; export the log again", input="raw", file=log.file)
+    times = TimeColumn(Rows.of(ids + others, *first), roles["time"], time_format)
 
-    def convert(block: Callable[[Sequence[int]], Rows]) -> tuple[dict[str, pl.Series], TimePart]:
-        rows = block(wanted)
+    def convert(arrays: list[Any], places: Any) -> tuple[dict[str, pl.Series], TimePart]:
+        rows = Rows.of(ids + others, arrays, places)
         return _convert(rows, roles, attributes, layout), times.read(rows)
 
     parts = []
-    for part, time_part in in_parallel(convert, chain([lambda _: first], blocks)):
+    batches = log.read(*names, convert)[::-1]
+    while batches:
+        part, time_part = batches.pop()
         times.add(time_part)
         parts.append(part)
 
     def column(name: str) -> pl.Series:
-        return pl.concat([part.pop(name) for part in parts], rechunk=False)
+        frames = [part.pop(name).to_frame(name) for part in parts]
+        return pl.concat(frames, how="vertical_relaxed", rechunk=False)[name]
 
     clock = times.finish()
     sessions, session_ids = number_runs([part.pop("session") for part in parts], column("run"))
@@ -71,7 +75,7 @@ def _read_table(table: Table, layout: Layout, time_format: str | None, path: Pat
         _distinct_values(items, len(item_ids), column(str(index))).alias(name)
         for name, index in attributes.items()
     )
-    return Log(sessions, items, clock, timeframes, session_ids, item_table, table.titles)
+    return Log(sessions, items, clock, timeframes, session_ids, item_table, log.title_lines)
 
 
 def _convert(
@@ -80,17 +84,18 @@ def _convert(
     """A block's columns in narrow types, so that its text can be freed."""
     sessions, lengths = runs(read_ids(rows, roles["session"], "session"))
     items = read_ids(rows, roles["item"], "item", layout.empty_items)
-    columns = {"session": sessions, "run": lengths, "item": items.cast(pl.Categorical)}
+    categories = items.cast(pl.String).cast(pl.Categorical)
+    columns = {"session": sessions, "run": lengths, "item": categories}
     if "timeframe" in roles:
-        text = rows.column(roles["timeframe"])
+        text = rows.columns[roles["timeframe"]]
         number = text.cast(pl.Float64, strict=False)
         whole = ((number == number.floor()) & (number.abs() < 1e15)).fill_null(False)
         if not whole.all():
             problem = "is not a whole number of milliseconds; write digits only"
-            raise rows.error(~whole, text, "timeframe", problem)
+            raise rows.bad_value(~whole, text, "timeframe", problem)
         columns["timeframe"] = number.cast(pl.Int64)
     for index in attributes.values():
-        values = rows.column(index)
+        values = rows.columns[index]
         columns[str(index)] = values.cast(pl.Categorical) if values.dtype == pl.String else values
     return columns
 

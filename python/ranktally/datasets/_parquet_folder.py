@@ -1,6 +1,7 @@
 """A split as Parquet files."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,20 @@ from polars.io.plugins import register_io_source
 
 from ranktally.datasets._arrays import Ints, ranges
 from ranktally.datasets._cases import POPULARITY, Cases, popularity_buckets
-from ranktally.datasets._parquet_log import reading_parquet
 from ranktally.datasets._parts import Parts
 from ranktally.datasets._sessions import Sessions
 from ranktally.errors import InputError
 
 VALUES_PER_BATCH = 1 << 24
+
+
+@contextmanager
+def reading_parquet(path: Path) -> Iterator[pl.LazyFrame]:
+    try:
+        yield pl.scan_parquet(path.resolve(), glob=False)
+    except pl.exceptions.PolarsError as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"cannot read {path} ({reason}); write or copy it again") from None
 
 
 def write(folder: Path, train: Cases, validation: Cases, test: Cases) -> None:

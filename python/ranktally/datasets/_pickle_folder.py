@@ -14,7 +14,7 @@ from ranktally.datasets._description import Description
 from ranktally.datasets._parquet_folder import read_items
 from ranktally.datasets._parts import Parts
 from ranktally.datasets._sessions import Sessions
-from ranktally.errors import InputError
+from ranktally.errors import Hint, InputError
 
 MAX_PREFIX_CLICKS = 500_000_000
 MAX_ID = 50_000_000
@@ -27,7 +27,8 @@ def write(folder: Path, train: Cases, test: Cases) -> None:
     if total > MAX_PREFIX_CLICKS:
         raise InputError(
             f"the prefixes hold {total:,} clicks, and a pickle is built in memory (the limit is "
-            f'{MAX_PREFIX_CLICKS:,}); pass format="parquet" or last_click=True'
+            f"{MAX_PREFIX_CLICKS:,})",
+            hints=[Hint({"format": "parquet"}), Hint({"last_click": True})],
         )
     for name, cases in (("train.txt", train), ("test.txt", test)):
         sessions = cases.sessions

@@ -1,11 +1,13 @@
 """The protocols, each a choice of layout, steps and settings."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ranktally._convert import named_columns
+from ranktally._inputs import is_files, paths_of
+from ranktally._source import Source
 from ranktally.datasets import _click_protocols as clicks
 from ranktally.datasets import _lastfm_protocols as lastfm
 from ranktally.datasets import _layouts as layouts
@@ -61,7 +63,7 @@ PROTOCOLS = tuple(_PROTOCOLS)
 
 def prepare(
     name: str,
-    raw: str | os.PathLike[str],
+    raw: Any,
     *,
     last_click: bool = False,
     validation: str | None = None,
@@ -69,16 +71,17 @@ def prepare(
     test_days: float | None = None,
     min_item_clicks: int | None = None,
     max_session_length: int | None = None,
-    session_column: str | None = None,
-    item_column: str | None = None,
-    time_column: str | None = None,
+    session_column: str | int | None = None,
+    item_column: str | int | None = None,
+    time_column: str | int | None = None,
     time_format: str | None = None,
     attributes: Sequence[str] | None = None,
 ) -> Split:
     """Split the raw log `raw` by the protocol `name`, one of `PROTOCOLS`.
 
-    Options left at None take the protocol's own value. `print(split)` shows what each filter
-    dropped, and the counts beside the published ones. See docs/datasets.md.
+    `raw` is a path, folder, glob, table or `Source`, as for `rank_file`. Options left at None
+    take the protocol's own value. `print(split)` shows what each filter dropped, and the counts
+    beside the published ones. See docs/datasets.md.
     """
     name = name.lower()
     if name not in _PROTOCOLS:
@@ -92,21 +95,24 @@ def prepare(
     ):
         if value is not None:
             if option not in settings:
-                raise InputError(f"{name} has no such step: leave out {option}={value}")
+                raise InputError(
+                    f"{name} has no such step: leave out the {option.replace('_', ' ')}"
+                )
             settings[option] = _number(option, value, above, whole=option != "test_days")
     seed = int(_number("seed", seed, -1, whole=True)) % 2**32
     if protocol.own_validation and validation is not None:
-        raise InputError(f'{name} has its own validation part: leave out validation="{validation}"')
+        raise InputError(f"{name} has its own validation part, so none can be chosen")
     if validation not in (None, "latest", "random"):
-        raise InputError(f'validation="{validation}" is unknown; choose latest or random')
+        raise InputError(f"the validation {validation!r} is unknown; choose latest or random")
 
     columns = {"session": session_column, "item": item_column, "time": time_column}
-    chosen = {role: column for role, column in columns.items() if column is not None}
+    chosen = _source_columns(raw, protocol.layout)
+    chosen |= {role: str(column) for role, column in columns.items() if column is not None}
     layout = replace(protocol.layout, chosen=chosen)
     if attributes is not None:
         names = [attributes] if isinstance(attributes, str) else attributes
         layout = replace(layout, attributes=[n for n in names if n], attributes_needed=True)
-    log = read_log(Path(raw), layout, time_format)
+    log = read_log(raw, layout, time_format)
     tally = Tally()
     parts = protocol.split(log, protocol.group(log), tally, **settings)
     description = Description(
@@ -114,12 +120,26 @@ def prepare(
         validation="protocol" if protocol.own_validation else validation or "latest",
         seed=seed,
         shortest_first=protocol.shortest_first,
-        settings=settings | {"raw": Path(raw).name, "columns": chosen, "time_format": time_format},
+        settings=settings | {"raw": _name_of(raw), "columns": chosen, "time_format": time_format},
         dropped=tuple(tally.dropped),
         title_lines=log.titles,
     )
     split = assemble(parts, description)
     return split.last_clicks() if last_click else split
+
+
+def _source_columns(raw: Any, layout: layouts.Layout) -> dict[str, str]:
+    chosen = {}
+    for given, names in named_columns(raw.columns if isinstance(raw, Source) else None):
+        role = "session" if given == "key" else given
+        if role not in layout.names or len(names) != 1:
+            raise InputError(f"a log has one column each for: {', '.join(layout.names)}")
+        chosen[role] = names[0]
+    return chosen
+
+
+def _name_of(raw: Any) -> str:
+    return Path(paths_of(raw)[0]).name if is_files(raw) else "a table"
 
 
 def _number(option: str, value: Any, above: int, whole: bool) -> float:
@@ -129,5 +149,7 @@ def _number(option: str, value: Any, above: int, whole: bool) -> float:
         raise InputTypeError(f"{option} must be a number, not {value!r}") from None
     if not above < number < float("inf") or (whole and not number.is_integer()):
         kind = "whole number" if whole else "number"
-        raise InputError(f"{option}={value} must be a {kind} above {above}")
+        raise InputError(
+            f"the {option.replace('_', ' ')} must be a {kind} above {above}, not {value}"
+        )
     return int(number) if number.is_integer() else number

@@ -91,7 +91,7 @@ def _formatted(text: pl.Series, pattern: str) -> pl.Series:
     except pl.exceptions.PolarsError:
         pass
     raise InputError(
-        f'time_format="{pattern}" is neither a whole strftime pattern, such as '
+        f"the time format {pattern!r} is neither a whole strftime pattern, such as "
         f"%d/%m/%Y %H:%M, nor one of {', '.join(_UNITS)}"
     )
 

@@ -5,12 +5,13 @@ from functools import partial
 from typing import Any
 
 from ranktally import _core
-from ranktally._evaluator import DEFAULT_METRICS, Evaluator, Metrics
+from ranktally._convert import is_path
+from ranktally._evaluator import Evaluator
 from ranktally._extras import needs_extra
-from ranktally._matrices import is_path
-from ranktally._reading import Reading
-from ranktally._result import Result
-from ranktally.errors import InputError, InputTypeError
+from ranktally._options import Options
+from ranktally._result import DEFAULT_METRICS, Result
+from ranktally._types import Inputs, Metrics
+from ranktally.errors import Hint, InputError, InputTypeError
 
 with needs_extra("spark"):
     from pyspark.sql import DataFrame, SparkSession
@@ -40,19 +41,21 @@ def evaluate(
 
     The other arguments are those of `evaluate_file`.
     """
-    reading = Reading.of({"columns": columns, **options})
-    if reading.exclude is not None:
-        raise InputError('on Spark, exclusions are a column: use columns={"exclude": "NAME"}')
-    task = _tasks.Task(Evaluator(metrics, ties=ties), reading, by)
+    given = Options.of({"columns": columns, **options})
+    if given.exclude is not None:
+        hint = Hint({"columns": {"exclude": "NAME"}})
+        raise InputError("on Spark, exclusions are a column", hints=[hint])
+    task = _tasks.Task(Evaluator(metrics, ties=ties), given, by)
+    inputs: Inputs = {}
     if isinstance(predictions, DataFrame):
-        rows, work = _frames.arrange(predictions, targets, task, ties.lower() == "first")
+        rows, work, inputs = _frames.arrange(predictions, targets, task, ties.lower() == "first")
     else:
         shards = _pair_shards(predictions, targets)
         rows = SparkSession.active().range(len(shards), numPartitions=len(shards))
         work = partial(_tasks.rank_shards, task, shards)
     # Spark hands over one output per partition, however often its task was tried.
     states = rows.mapInArrow(partial(_tasks.run, work), "state binary").collect()
-    return _merge([pickle.loads(row.state) for row in states], task)
+    return _merge([pickle.loads(row.state) for row in states], task, inputs)
 
 
 def _pair_shards(shards: Any, targets: Any) -> list[tuple[Any, Any]]:
@@ -65,17 +68,20 @@ def _pair_shards(shards: Any, targets: Any) -> list[tuple[Any, Any]]:
     return list(zip(shards, targets, strict=True))
 
 
-def _merge(states: list[_tasks.State | Exception], task: _tasks.Task) -> Result | dict[Any, Result]:
-    findings: list[str] = []
+def _merge(
+    states: list[_tasks.State | Exception], task: _tasks.Task, inputs: Inputs
+) -> Result | dict[Any, Result]:
+    checks: list[str] = []
     merged = {None: task.new_evaluator()} if task.by is None else {}
     for state in states:
         if isinstance(state, Exception):
             raise state
-        findings += state.findings
+        checks += state.checks
+        inputs = inputs or state.inputs
         for label, evaluator in state.evaluators:
             merged.setdefault(label, task.new_evaluator()).merge(evaluator)
-    _core.check_findings(findings, task.reading.for_core())
+    _core.check_together(checks, task.options.checked())
     if task.by is None or not merged:
-        return merged.get(None, task.new_evaluator()).compute()
+        return Result._of(merged.get(None, task.new_evaluator())._tally, inputs)
     labels = sorted(merged, key=lambda label: (label is None, label))
-    return {label: merged[label].compute() for label in labels}
+    return {label: Result._of(merged[label]._tally, inputs) for label in labels}

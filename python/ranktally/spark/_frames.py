@@ -1,5 +1,6 @@
 """Asks Spark for partitions in which each key's predictions and targets are together."""
 
+import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,48 +9,34 @@ from pyspark.sql import DataFrame, functions
 from pyspark.sql.types import IntegralType
 
 from ranktally import _core
+from ranktally._inputs import memory_input
+from ranktally._types import Inputs
 from ranktally.errors import InputError, InputTypeError
 from ranktally.spark._tasks import LABEL, ORDER, State, Task, rank_shuffled, rank_streamed
-
-_SAMPLE_ROWS = 1000
-_TARGET_ROLES = ("target", "gain", "exclude")
 
 
 def arrange(
     predictions: Any, targets: Any, task: Task, in_order: bool
-) -> tuple[Any, Callable[..., State]]:
-    """The rows to map over, and what to do with each partition of them."""
+) -> tuple[Any, Callable[..., State], Inputs]:
+    """The rows to map over, what to do with each partition of them, and how they are read."""
     if not isinstance(targets, DataFrame | None):
         raise InputTypeError("with a DataFrame of predictions, targets must be a DataFrame too")
     frames = [frame for frame in (predictions, targets) if frame is not None]
-    samples: list[Any] = [{"stream": frame.limit(_SAMPLE_ROWS).toArrow()} for frame in frames]
-    reading = task.reading.for_core()
-    layout = _core.describe_tables(samples[0], samples[1] if samples[1:] else None, reading)
-    if targets is not None and not layout["joined"]:
+    inputs, unread = _describe(frames, task)
+    if targets is not None and inputs["targets"]["paired"] != "by key":
         raise InputError("DataFrames have no row order, so the targets need a key to be joined on")
-
-    # The sample has settled each column's role, and no partition may judge otherwise.
-    roles = dict(layout["roles"])
-    given = {role: names for role, names in reading.columns if role not in roles}
-    task = task._replace(reading=task.reading._replace(columns=given | roles))
-    keys = [layout["keys"], layout["target_keys"]][: len(frames)]
-    names = [list(own) for own in keys]
-    for role, own in roles.items():
-        names[-1 if role in _TARGET_ROLES else 0] += own
-    columns = [
-        [_column(frame, name) for name in dict.fromkeys(own)]
-        for frame, own in zip(frames, names, strict=True)
-    ]
+    is_joined = targets is not None or inputs["predictions"]["layout"] == "long"
+    keys = [own["columns"].get("key", []) for own in inputs.values()]
+    columns = [_columns_to_send(*own, task) for own in zip(frames, unread, strict=True)]
     if task.by is not None:
         # As JSON, a label of any type passes through the core as text and comes back as itself.
         label = functions.array(_column(frames[-1], task.by))
         columns[-1].append(functions.to_json(label).alias(LABEL))
-    if not layout["joined"]:
+    if not is_joined:
         rows = predictions.select(columns[0])
         # mapInArrow takes a dot in a name for a field of a struct.
-        return rows.toDF(*map(str, range(len(columns[0])))), partial(
-            rank_streamed, task, rows.columns
-        )
+        numbered = rows.toDF(*map(str, range(len(columns[0]))))
+        return numbered, partial(rank_streamed, task, rows.columns), inputs
     if in_order:
         columns[0].append(functions.monotonically_increasing_id().alias(ORDER))
 
@@ -63,16 +50,41 @@ def arrange(
         )
     ]
     rows = sides[0] if targets is None else sides[0].unionByName(sides[1], allowMissingColumns=True)
-    return rows.repartition("bucket").drop("bucket"), partial(rank_shuffled, task)
+    return rows.repartition("bucket").drop("bucket"), partial(rank_shuffled, task), inputs
+
+
+def _describe(frames: list[Any], task: Task) -> tuple[Inputs, list[list[str]]]:
+    """Names and types settle the layout, so no row is needed."""
+    first, *others = (memory_input(frame.limit(0).toArrow()) for frame in frames)
+    options = task.options._replace(labels=() if task.by is None else (task.by,))
+    described, unread = _core.describe(
+        (first, next(iter(others), None), None, None), options.checked()
+    )
+    return dict(json.loads(described)), unread
+
+
+def _columns_to_send(frame: Any, unread: list[str], task: Task) -> list[Any]:
+    """Those that are not read go as nulls, which cost nothing and keep the layout as it is."""
+    columns = []
+    for field in frame.schema.fields:
+        if field.name not in unread:
+            columns.append(_column(frame, field.name))
+        elif task.by is None or _core.normalized_name(field.name) != _core.normalized_name(task.by):
+            columns.append(functions.lit(None).cast(field.dataType).alias(field.name))
+    return columns
 
 
 def _column(frame: Any, name: str) -> Any:
-    quoted = _core.find_column(frame.columns, name).replace("`", "``")
-    return frame[f"`{quoted}`"]
+    """By its name in any spelling, or by a dotted path."""
+    root, path = _core.locate_column(frame.columns, name)
+    column = frame["`" + frame.columns[root].replace("`", "``") + "`"]
+    for field in path:
+        column = column[field]
+    return column
 
 
 def _is_integer(frame: Any, name: str) -> bool:
-    return isinstance(frame.schema[_core.find_column(frame.columns, name)].dataType, IntegralType)
+    return isinstance(frame.select(_column(frame, name)).schema[0].dataType, IntegralType)
 
 
 def _bucket(frame: Any, keys: list[str], are_integers: bool) -> Any:

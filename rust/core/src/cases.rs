@@ -1,8 +1,12 @@
 //! Which targets each case has, once padding, gains, exclusions and the user's choices are applied.
 
+use foldhash::fast::RandomState;
+use hashbrown::HashSet;
+
 use crate::ids::{Id, IdSet, Lists, Types};
+use crate::padding::Padding;
 use crate::slots::append_sparse;
-use crate::{Error, Result, bail, choose};
+use crate::{Error, Hint, Result, UNSEEN, bail, choose};
 
 /// Up to this many targets, looking for each in turn is quicker than looking up each item.
 pub const FEW_TARGETS: usize = 16;
@@ -33,13 +37,14 @@ impl Choice {
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     pub ignore: IdSet,
+    pub padding: Padding,
     pub on_excluded: Choice,
     pub on_unknown: Choice,
-    /// Refuse a target that is absent when another spelling of its number is there.
+    /// Refuse an id that is absent where another spelling of its number is there.
     pub check_spelling: bool,
 }
 
-/// A row that is one padding id and no more is a lone -1, which is an unknown target.
+/// A row that is one [`Id::Pad`] and no more is a lone -1, which is an unknown target.
 #[derive(Clone, Debug, Default)]
 pub struct Targets<'a> {
     pub lists: Lists<'a>,
@@ -96,8 +101,8 @@ pub struct Target<'a> {
 /// The items that can be ranked.
 pub trait Catalog {
     fn has(&self, id: Id<'_>) -> bool;
-    /// Why an id is not among them, and how to mend that.
-    fn explain(&self) -> String;
+    /// The error for a target that is not among them.
+    fn unknown(&self, id: Id<'_>) -> Error;
 }
 
 /// Lists can hold any id.
@@ -108,8 +113,8 @@ impl Catalog for AnyItem {
         id != Id::Pad
     }
 
-    fn explain(&self) -> String {
-        "is padding, not an item".into()
+    fn unknown(&self, id: Id<'_>) -> Error {
+        Error::value(format!("target {id} is padding, not an item"))
     }
 }
 
@@ -149,6 +154,31 @@ impl<'a> Cases<'a> {
         ])
     }
 
+    /// Refuses a list that lacks a target but has another spelling of its number. `places` has
+    /// `UNSEEN` for each of `targets` that was not found.
+    pub fn check_spelling(
+        &self,
+        lists: &Lists<'_>,
+        row: usize,
+        targets: &[Target<'_>],
+        places: &[u32],
+    ) -> Result<()> {
+        let has_odd_number = lists.ids.has_odd_number() || self.targets.lists.ids.has_odd_number();
+        if !(self.rules.check_spelling && has_odd_number && places.contains(&UNSEEN)) {
+            return Ok(());
+        }
+        let absent = targets.iter().zip(places).filter(|(_, place)| **place == UNSEEN);
+        let mut absent: Vec<_> =
+            absent.map(|(target, _)| (target.id.as_number(), target.id)).collect();
+        absent.sort_unstable();
+        for id in lists.row(row) {
+            if let Ok(at) = absent.binary_search_by_key(&id.as_number(), |&(number, _)| number) {
+                return Err(absent[at].1.spelled_differently(id));
+            }
+        }
+        Ok(())
+    }
+
     pub fn removes_items(&self) -> bool {
         self.exclude.is_some() || !self.rules.ignore.is_empty()
     }
@@ -182,7 +212,8 @@ impl<'a> Cases<'a> {
             if !gain.is_finite() {
                 bail!("target {id} has the gain {gain}; a gain must be a finite number");
             }
-            if gain > 0.0 && (id != Id::Pad || row.len() == 1) {
+            let is_lone_minus_one = id == Id::Pad && row.len() == 1;
+            if gain > 0.0 && (is_lone_minus_one || !self.rules.padding.contains(id, &lists.ids)) {
                 found.push(Target { id, gain, rankable: true, excluded: false });
             }
         }
@@ -239,14 +270,65 @@ impl<'a> Cases<'a> {
 
 fn refusal(id: Id<'_>, unknown: bool, catalog: &impl Catalog) -> Error {
     if !unknown {
-        return Error::value(format!(
-            "target {id} is among the case's excluded ids. Use on_excluded=\"keep\" to rank it \
-             anyway, on_excluded=\"miss\" to count a miss, or on_excluded=\"skip\" to leave it out"
-        ));
+        return Error::value(format!("target {id} is among the case's excluded ids"))
+            .hint(Hint::set("on_excluded", "miss").because("to count a miss"))
+            .hint(Hint::set("on_excluded", "skip").because("to leave it out"))
+            .hint(Hint::set("on_excluded", "keep").because("to rank it, which raises the figure"));
     }
-    let reason = if catalog.has(id) { "is an ignored id".into() } else { catalog.explain() };
-    Error::value(format!(
-        "target {id} {reason}. Use on_unknown=\"miss\" to count unknown targets as misses, or \
-         on_unknown=\"skip\" to leave them out"
-    ))
+    let error = match catalog.has(id) {
+        true => Error::value(format!("target {id} is an ignored id")),
+        false => catalog.unknown(id),
+    };
+    error
+        .hint(Hint::set("on_unknown", "miss").because("to count unknown targets as misses"))
+        .hint(Hint::set("on_unknown", "skip").because("to leave them out"))
+}
+
+/// The ids that are taken out of one case's list: its exclusions, and the ignored ids.
+pub(crate) struct Removals<'a> {
+    cases: &'a Cases<'a>,
+    /// Each exclusion, and with `check_spelling` the number of each that is oddly spelled.
+    excluded: HashSet<Id<'a>, RandomState>,
+    numbers: HashSet<Id<'a>, RandomState>,
+    case: usize,
+}
+
+impl<'a> Removals<'a> {
+    pub fn new(cases: &'a Cases<'a>) -> Self {
+        Self { cases, excluded: HashSet::default(), numbers: HashSet::default(), case: 0 }
+    }
+
+    pub fn start(&mut self, case: usize) {
+        self.case = case;
+        for set in [&mut self.excluded, &mut self.numbers] {
+            set.clear();
+            set.shrink_to(1024);
+        }
+        self.excluded.extend(self.cases.excluded(case));
+        let has_odd_number = self.cases.exclude.is_some_and(|lists| lists.ids.has_odd_number());
+        if self.cases.rules.check_spelling && has_odd_number {
+            self.numbers.extend(self.cases.excluded(case).map(Id::as_number));
+        }
+    }
+
+    /// Fails if only another spelling of the id's number is taken out.
+    #[inline]
+    pub fn contains(&self, id: Id<'_>) -> Result<bool> {
+        let rules = self.cases.rules;
+        if self.excluded.contains(&id) || rules.ignore.contains(id) {
+            return Ok(true);
+        }
+        if !rules.check_spelling {
+            return Ok(false);
+        }
+        let number = id.as_number();
+        let is_odd = number != id;
+        let mut twin = None;
+        if self.numbers.contains(&number) || is_odd && self.excluded.contains(&number) {
+            twin = self.cases.excluded(self.case).find(|other| other.as_number() == number);
+        } else if is_odd || rules.ignore.ids().has_odd_number() {
+            twin = rules.ignore.find_as_number(id);
+        }
+        twin.map_or(Ok(false), |twin| Err(twin.spelled_differently(id)))
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, bail};
+use crate::{Error, Hint, Result, bail};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Depth {
@@ -40,7 +40,7 @@ impl Depth {
     pub fn check(&self, metric: &str, cutoff: Option<u32>) -> Result<()> {
         if let Some(depth) = self.stopped.filter(|&depth| cutoff.is_none_or(|k| k > depth)) {
             bail!(
-                "{metric} needs ranks past depth={depth}, where counting stopped; \
+                "{metric} needs ranks past depth {depth}, where counting stopped; \
                  ask for a cutoff of at most {depth}, or rank again with a larger depth or none"
             );
         }
@@ -54,9 +54,11 @@ impl Depth {
             ),
             _ => format!("the rankings are known only to depth {depth}"),
         };
-        bail!(
+        let reason = format!(
             "{metric} is refused: {reason}, so a target that is absent could still be in the top \
-             {k}. Use a cutoff of at most {depth}, or depth={k} to count short lists as misses"
-        )
+             {k}; ask for a cutoff of at most {depth}"
+        );
+        Err(Error::value(reason)
+            .hint(Hint::set("depth", i64::from(k)).because("to count short lists as misses")))
     }
 }

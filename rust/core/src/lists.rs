@@ -3,11 +3,9 @@
 use std::ops::Range;
 
 use fearless_simd::{dispatch, i64x8, prelude::*};
-use foldhash::fast::RandomState;
-use hashbrown::HashSet;
 
-use crate::cases::{AnyItem, Cases, FEW_TARGETS, Target, check_lengths};
-use crate::ids::{Bounds, Id, Ids, Lists, Types};
+use crate::cases::{AnyItem, Cases, FEW_TARGETS, Removals, Target, check_lengths};
+use crate::ids::{Bounds, IGNORE_INDEX, Id, Ids, Lists, Types};
 use crate::matrix::{Source, View};
 use crate::simd::{READ_AHEAD, level, low_bits, prefetch};
 use crate::{Depth, NEVER, Ranks, Result, Runner, Slots, UNSEEN, blocks};
@@ -19,19 +17,17 @@ pub fn rank_lists(
     first_case: usize,
     depth: Option<u32>,
 ) -> Result<Ranks> {
-    let longest = match &lists.bounds {
-        Bounds::Even { rows, width } => (*rows).min(1) * width,
-        ragged => (0..lists.len()).map(|row| ragged.of(row).len()).max().unwrap_or(0),
-    } as u32;
+    let longest = lists.bounds.longest() as u32;
     let own = first_case..first_case + lists.len();
     if let Some(above) = rank_plain_integers(lists, cases, own.clone()) {
         return Ok(Ranks::untied(Slots::single(above), Depth::of_lists((longest, 0), depth)));
     }
+    let lists = &*cases.rules.padding.normalize(lists);
     let (mut above, mut longest) = (Slots::default(), (longest, 0));
     let mut search =
-        Search { lists, cases, targets: vec![], places: vec![], gone: HashSet::default() };
+        Search { lists, cases, targets: vec![], places: vec![], removals: Removals::new(cases) };
     for (row, case) in own.enumerate() {
-        let removed = search.run(row, case)?;
+        let removed = search.run(row, case).map_err(|error| error.in_case(case))?;
         longest = longest.max((lists.bounds.of(row).len() as u32, removed));
         above
             .push(search.places.iter().zip(&search.targets).map(|(&at, target)| (at, target.gain)));
@@ -69,7 +65,7 @@ pub fn rank_id_matrix(
         runner.advance(rows.len() as u64);
         Ok(ranks)
     })?;
-    Ok(Ranks::concat(&parts))
+    Ranks::concat(&parts)
 }
 
 /// The tuned path: integer ids, one real target per case, and nothing to take out.
@@ -78,25 +74,34 @@ fn rank_plain_integers(
     cases: &Cases<'_>,
     own: Range<usize>,
 ) -> Option<Vec<u32>> {
-    if !cases.has_one_target_each() || cases.removes_items() {
+    if !cases.has_one_target_each()
+        || cases.removes_items()
+        || cases.rules.padding.added().is_some()
+    {
         return None;
     }
     let (ids, targets) = (&lists.ids, &cases.targets.lists.ids);
     // Across signedness, equal bits are equal ids only if the top bit is clear.
     let mixed = ids.as_signed().is_some() != targets.as_signed().is_some();
     let targets = &bits(targets)?[own];
-    if targets.iter().fold(false, |odd, &target| odd | (target == -1) | (mixed & (target < 0))) {
+    let is_odd = |target: i64| is_padding(target) | (mixed & (target < 0));
+    if targets.iter().fold(false, |any, &target| any | is_odd(target)) {
         return None;
     }
     let (values, padded) = (bits(ids)?, ids.as_signed().is_some());
     Some(dispatch!(level(), simd => find_each(simd, values, &lists.bounds, targets, padded)))
 }
 
+#[inline(always)]
+fn is_padding(id: i64) -> bool {
+    (id == -1) | (id == IGNORE_INDEX)
+}
+
 fn bits<'a>(ids: &'a Ids<'_>) -> Option<&'a [i64]> {
     ids.as_signed().or_else(|| ids.as_unsigned().map(bytemuck::cast_slice))
 }
 
-/// The place of each row's target, or `UNSEEN`. If `padded`, -1 takes no place.
+/// The place of each row's target, or `UNSEEN`. If `padded`, -1 and -100 take no place.
 #[inline(always)]
 pub(crate) fn find_each<S: Simd>(
     simd: S,
@@ -118,12 +123,13 @@ pub(crate) fn find_each<S: Simd>(
                     prefetch(eight.as_ptr().wrapping_byte_add(READ_AHEAD));
                     let eight = i64x8::from_slice(simd, eight);
                     hits |= eight.simd_eq(target).to_bitmask() << (8 * step);
-                    pads |= eight.simd_eq(-1).to_bitmask() << (8 * step);
+                    pads |= (eight.simd_eq(-1) | eight.simd_eq(IGNORE_INDEX)).to_bitmask()
+                        << (8 * step);
                 }
             } else {
                 for (step, &value) in values[start..start + length].iter().enumerate() {
                     hits |= u64::from(value == target) << step;
-                    pads |= u64::from(value == -1) << step;
+                    pads |= u64::from(is_padding(value)) << step;
                 }
             }
             hits &= low_bits(length);
@@ -145,7 +151,7 @@ struct Search<'a> {
     cases: &'a Cases<'a>,
     targets: Vec<Target<'a>>,
     places: Vec<u32>,
-    gone: HashSet<Id<'a>, RandomState>,
+    removals: Removals<'a>,
 }
 
 impl Search<'_> {
@@ -166,19 +172,15 @@ impl Search<'_> {
                     .map_or(UNSEEN, |place| place as u32);
             }
         } else {
-            removed = self.walk(row, case);
+            removed = self.walk(row, case)?;
         }
-        if self.cases.rules.check_spelling {
-            self.check_spelling(row).map_err(|error| error.in_case(case))?;
-        }
+        self.cases.check_spelling(self.lists, row, &self.targets, &self.places)?;
         Ok(removed)
     }
 
-    fn walk(&mut self, row: usize, case: usize) -> u32 {
+    fn walk(&mut self, row: usize, case: usize) -> Result<u32> {
         let mut unseen = self.targets.iter().filter(|target| target.rankable).count();
-        self.gone.clear();
-        self.gone.shrink_to(1024);
-        self.gone.extend(self.cases.excluded(case));
+        self.removals.start(case);
         let (mut place, mut removed, mut ends_in_padding) = (0, 0, false);
         for id in self.lists.row(row) {
             if unseen == 0 {
@@ -192,25 +194,12 @@ impl Search<'_> {
                     self.places[index] = place;
                     unseen -= 1;
                 }
-            } else if ends_in_padding || self.gone.contains(&id) {
+            } else if ends_in_padding || self.removals.contains(id)? {
                 removed += u32::from(id != Id::Pad);
                 continue;
             }
             place += 1;
         }
-        if unseen == 0 || ends_in_padding { 0 } else { removed }
-    }
-
-    fn check_spelling(&self, row: usize) -> Result<()> {
-        if !(self.lists.ids.has_odd_number() || self.cases.targets.lists.ids.has_odd_number()) {
-            return Ok(());
-        }
-        for (target, _) in self.targets.iter().zip(&self.places).filter(|(_, at)| **at == UNSEEN) {
-            let number = target.id.as_number();
-            if let Some(other) = self.lists.row(row).find(|id| id.as_number() == number) {
-                return Err(target.id.spelled_differently(other));
-            }
-        }
-        Ok(())
+        Ok(if unseen == 0 || ends_in_padding { 0 } else { removed })
     }
 }

@@ -1,5 +1,6 @@
 //! Where each target stands: all that any metric needs.
 
+use crate::ids::{Index, Key, Keys};
 use crate::slots::append_sparse;
 use crate::{Depth, MOST_CANDIDATES, NO_TARGET, Result, Slots, bail};
 
@@ -10,6 +11,7 @@ pub struct Ranks {
     /// For each target, how many candidates tie before it and after it; empty if none do.
     pub ties: Vec<[u32; 2]>,
     pub depth: Depth,
+    pub keys: Keys,
     /// The cases whose key had no prediction, in increasing order.
     pub missing: Vec<usize>,
     /// How many predictions had a key with no target.
@@ -42,21 +44,38 @@ impl Ranks {
         let (cases, slots) = (self.len(), self.above.values.len());
         append_sparse(&mut self.ties, slots, &other.ties, other.above.values.len(), [0, 0]);
         self.above.append(&other.above);
+        self.keys.append(&other.keys);
         self.depth.merge(other.depth);
         self.missing.extend(other.missing.iter().map(|case| cases + case));
         self.unmatched += other.unmatched;
     }
 
-    pub fn concat<'a>(parts: impl IntoIterator<Item = &'a Self, IntoIter: Clone>) -> Self {
-        let (parts, mut whole) = (parts.into_iter(), Self::default());
+    pub fn concat<'a>(parts: impl IntoIterator<Item = &'a Self, IntoIter: Clone>) -> Result<Self> {
+        let parts = parts.into_iter();
+        let mut whole = Self::default();
         whole.above.values.reserve(parts.clone().map(|part| part.above.values.len()).sum());
-        parts.for_each(|part| whole.append(part));
-        whole
+        for part in parts {
+            if part.is_empty() {
+                whole.depth.merge(part.depth);
+                whole.unmatched += part.unmatched;
+                continue;
+            }
+            if !whole.is_empty() && whole.keys.parts() != part.keys.parts() {
+                bail!(
+                    "cannot join ranks with different kinds of keys; give all of them keys of one \
+                     shape, or none"
+                );
+            }
+            whole.append(part);
+        }
+        whole.keys.validate(whole.len())?;
+        Ok(whole)
     }
 
     /// The given cases, in the given order. Unmatched predictions belong to no case.
-    pub fn take(&self, cases: impl Iterator<Item = usize>) -> Self {
-        let mut taken = Self { depth: self.depth, ..Self::default() };
+    pub fn take(&self, cases: impl Iterator<Item = usize> + Clone) -> Self {
+        let keys = self.keys.take(cases.clone());
+        let mut taken = Self { depth: self.depth, keys, ..Self::default() };
         for (index, case) in cases.enumerate() {
             let slots = self.above.of(case);
             if !self.ties.is_empty() {
@@ -68,6 +87,19 @@ impl Ranks {
             }
         }
         taken
+    }
+
+    /// Numbers the keys of all runs alike, from 0 by first appearance, by their first `parts`.
+    pub fn number_keys(runs: &[&Self], parts: usize) -> Result<Vec<Vec<usize>>> {
+        let mut index = Index::new(parts, runs.first().map_or(0, |run| run.len()));
+        let mut numbers = Vec::new();
+        for run in runs {
+            let Some(columns) = run.keys.columns.get(..parts) else {
+                bail!("the keys have too few parts");
+            };
+            numbers.push((0..run.len()).map(|row| index.add(Key { columns, row })).collect());
+        }
+        Ok(numbers)
     }
 
     /// Checks ranks that came from outside: they must describe a ranking that can exist.
@@ -86,6 +118,7 @@ impl Ranks {
         if let Some(gain) = gains.iter().find(|gain| !(gain.is_finite() && **gain > 0.0)) {
             bail!("the gain {gain} is not a positive number");
         }
+        self.keys.validate(self.len())?;
         let mut places = Vec::new();
         (0..self.len()).try_for_each(|case| {
             places.clear();

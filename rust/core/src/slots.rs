@@ -89,7 +89,7 @@ impl Slots {
 }
 
 /// Appends to a column that stays empty for as long as all of its values are `usual`.
-pub(crate) fn append_sparse<T: Copy>(
+pub fn append_sparse<T: Copy>(
     column: &mut Vec<T>,
     length: usize,
     added: &[T],

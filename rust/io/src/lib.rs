@@ -1,16 +1,23 @@
 //! Reads users' files and tables, and ranks what they hold through `ranktally-core`.
+//!
+//! The modules are listed in the order of their layers: each uses only those before it.
+
+pub mod columns;
+
+pub mod options;
+
+pub mod source;
 
 pub mod cells;
-mod findings;
-pub mod layout;
-mod mapped;
-mod rank;
-pub mod read;
-pub mod stream;
-mod truth;
-pub mod write;
 
-pub use findings::Findings;
-pub use mapped::MatrixFile;
-pub use rank::{Outcome, Request, rank};
-pub use truth::Truth;
+pub mod arrays;
+
+pub mod tables;
+
+pub mod layout;
+
+pub mod join;
+
+pub mod evaluate;
+
+pub mod write;

@@ -1,8 +1,8 @@
 //! Writes each case's key and figures to Parquet or CSV.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, UInt64Array};
@@ -11,6 +11,8 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 use ranktally_core::ids::{Id, Ids};
 use ranktally_core::{Error, Result, Runner, blocks};
+
+use crate::source::{create, decoding_error};
 
 const BLOCK_ROWS: usize = 1 << 14;
 
@@ -29,7 +31,7 @@ impl PerCase<'_> {
         self.figures.first().map_or(0, |(_, values)| values.len())
     }
 
-    pub fn write_parquet(&self, file: File, runner: &Runner<'_>) -> Result<()> {
+    pub fn write_parquet(&self, path: &Path, runner: &Runner<'_>) -> Result<()> {
         let batch = |rows: std::ops::Range<usize>| {
             let keys = self.keys.iter().map(|&(name, ids)| {
                 let array: ArrayRef = match (ids.is_text(), ids.as_signed(), ids.as_unsigned()) {
@@ -53,16 +55,18 @@ impl PerCase<'_> {
             RecordBatch::try_from_iter_with_nullable(keys.chain(figures)).map_err(Error::value)
         };
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let mut writer = ArrowWriter::try_new(file, batch(0..0)?.schema(), Some(properties))
-            .map_err(Error::value)?;
+        let mut writer =
+            ArrowWriter::try_new(create(path)?, batch(0..0)?.schema(), Some(properties))
+                .map_err(decoding_error)?;
         for rows in blocks(0..self.rows(), BLOCK_ROWS) {
-            writer.write(&batch(rows)?).map_err(Error::value)?;
+            writer.write(&batch(rows)?).map_err(decoding_error)?;
             runner.check()?;
         }
-        writer.close().map(drop).map_err(Error::value)
+        writer.close().map(drop).map_err(decoding_error)
     }
 
-    pub fn write_csv(&self, mut file: File, separator: u8, runner: &Runner<'_>) -> Result<()> {
+    pub fn write_csv(&self, path: &Path, separator: u8, runner: &Runner<'_>) -> Result<()> {
+        let mut file = create(path)?;
         let encode = |fill: &dyn Fn(&mut simd_csv::Writer<Vec<u8>>) -> simd_csv::Result<()>| {
             let mut writer =
                 simd_csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());

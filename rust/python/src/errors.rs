@@ -4,9 +4,6 @@ use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 use ranktally_core::{Error, ErrorKind};
 
-pyo3::import_exception!(ranktally.errors, InputError);
-pyo3::import_exception!(ranktally.errors, InputTypeError);
-
 pub type Result<T> = std::result::Result<T, Failure>;
 
 pub enum Failure {
@@ -39,11 +36,18 @@ impl From<Failure> for PyErr {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Python(error) => error,
-            Failure::Core(error) => match error.kind() {
-                ErrorKind::Value => InputError::new_err(error.to_string()),
-                ErrorKind::Type => InputTypeError::new_err(error.to_string()),
-                ErrorKind::Interrupted => PyKeyboardInterrupt::new_err(()),
-            },
+            Failure::Core(error) if error.kind() == ErrorKind::Interrupted => {
+                PyKeyboardInterrupt::new_err(())
+            }
+            Failure::Core(error) => {
+                Python::attach(|py| exception(py, &error)).unwrap_or_else(|failed| failed)
+            }
         }
     }
+}
+
+/// The wrapper words the error, from its parts.
+fn exception(py: Python<'_>, error: &Error) -> PyResult<PyErr> {
+    let details = serde_json::to_string(error.details()).expect("an error is plain data");
+    Ok(PyErr::from_value(py.import("ranktally.errors")?.call_method1("_from_core", (details,))?))
 }

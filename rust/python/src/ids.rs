@@ -1,38 +1,45 @@
 //! Python's many forms of ids as the core's columns, and back.
 
-use std::borrow::Cow;
-
 use numpy::{
     PyArray1, PyArrayDescrMethods, PyArrayMethods, PyReadonlyArray1, PyUntypedArray,
     PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
+use pyo3::types::{
+    PyBool, PyBytes, PyDict, PyFloat, PyFrozenSet, PyInt, PyList, PyMapping, PySet, PyString,
+    PyTuple,
+};
 use pyo3::{IntoPyObjectExt, intern};
-use ranktally_core::Error;
 use ranktally_core::cases::Targets;
-use ranktally_core::ids::{Bounds, Id, Ids, Lists, MOST_ID_BYTES, Types};
+use ranktally_core::ids::{Bounds, IGNORE_INDEX, Id, Ids, Keys, Lists, MOST_ID_BYTES, Types};
 use ranktally_core::matrix::{DType, Source};
+use ranktally_core::{Error, Place};
+use ranktally_io::cells::{Builder, ColumnSpec, ColumnType};
+use ranktally_io::evaluate;
+use ranktally_io::options::Spelling;
 
+use crate::arrow;
 use crate::errors::Result;
 use crate::matrix::view;
 use crate::objects::push_plain_integers;
 
 /// Rows of ids that are already in the core's form.
 #[pyclass(frozen, module = "ranktally._core")]
-pub struct IdRows(pub Targets<'static>);
+pub struct IdRows(pub evaluate::IdRows<'static>);
 
 #[pymethods]
 impl IdRows {
-    /// From the three arrays of a CSR matrix.
-    #[new]
-    fn new(
+    /// From the three arrays of a CSR matrix, and its number of columns.
+    #[staticmethod]
+    fn of_sparse(
         offsets: PyReadonlyArray1<'_, usize>,
-        ids: Bound<'_, PyAny>,
+        columns: PyReadonlyArray1<'_, i64>,
         gains: PyReadonlyArray1<'_, f64>,
+        width: usize,
     ) -> Result<Self> {
-        let (offsets, gains) = (offsets.as_array().to_vec(), gains.as_array().to_vec());
-        let ids = read_ids(&ids, "a sparse matrix")?.into_owned();
+        let offsets = offsets.as_array().to_vec();
+        let gains = gains.as_array().to_vec();
+        let ids = Ids::signed(columns.as_array().to_vec());
         let fits = offsets.first() == Some(&0)
             && offsets.last() == Some(&ids.len())
             && gains.len() == ids.len();
@@ -42,35 +49,38 @@ impl IdRows {
         let mut bounds = Bounds::default();
         offsets[1..].iter().for_each(|&end| bounds.push(end));
         let gains = if gains.iter().all(|&gain| gain == 1.0) { Vec::new() } else { gains };
-        Ok(Self(Targets { lists: Lists { ids, bounds }, gains }))
+        let rows = Targets { lists: Lists { ids, bounds }, gains };
+        Ok(Self(evaluate::IdRows { rows, is_matrix: false, sparse_width: Some(width) }))
+    }
+
+    #[staticmethod]
+    fn of_arrow(column: Bound<'_, PyAny>, name: &str) -> Result<Self> {
+        let rows = arrow::rows(&column)
+            .map_err(|failure| failure.map(|error| error.in_input(name, None)))?;
+        Ok(Self(evaluate::IdRows { is_matrix: rows.gains.is_empty(), rows, sparse_width: None }))
     }
 
     fn __len__(&self) -> usize {
-        self.0.lists.len()
+        self.0.rows.lists.len()
     }
 }
 
-/// A key and a mapping from item to score for each case, as a long table's columns.
-#[pyfunction]
-pub fn explode<'py>(
-    keys: Vec<Bound<'py, PyAny>>,
-    rankings: Bound<'py, PyAny>,
-) -> Result<(Vec<IdRows>, IdRows, Bound<'py, PyArray1<f64>>)> {
-    let Targets { lists, gains: mut scores } = read_rows(&rankings, "predictions")?.into_owned();
-    let one_each = |ids| IdRows(Targets { lists: Lists::one_each(ids), gains: Vec::new() });
-    let cases =
-        (0..lists.len()).flat_map(|case| std::iter::repeat_n(case, lists.bounds.of(case).len()));
-    let repeat = |column| {
-        let mut ids = read_ids(column, "keys")?;
-        ids.share();
-        Result::Ok(one_each(ids.take(cases.clone())))
-    };
-    let keys = keys.iter().map(repeat).collect::<Result<_>>()?;
-    scores.resize(lists.ids.len(), 0.0);
-    Ok((keys, one_each(lists.ids.into_owned()), PyArray1::from_vec(rankings.py(), scores)))
+impl From<Targets<'static>> for IdRows {
+    fn from(rows: Targets<'static>) -> Self {
+        Self(evaluate::IdRows { rows, ..Default::default() })
+    }
 }
 
-fn exact_float(number: &Bound<'_, PyAny>) -> Result<f64> {
+/// Ids from the command line, which like those of a text file have no declared type.
+#[pyfunction]
+pub fn parse_ids(words: Vec<String>, ids: &str) -> Result<IdRows> {
+    let spec = ColumnSpec::new("", ColumnType::Id, Spelling::parse(ids)?);
+    let mut builder = Builder::new(&spec);
+    words.iter().try_for_each(|word| builder.text_cell(word.as_bytes()))?;
+    Ok(builder.finish().into_targets().into())
+}
+
+pub fn exact_float(number: &Bound<'_, PyAny>) -> Result<f64> {
     let value: f64 = number
         .extract()
         .map_err(|_| Error::wrong_type(format!("the gain or score {number:?} is not a number")))?;
@@ -110,7 +120,10 @@ pub fn push_id(ids: &mut Ids<'_>, object: &Bound<'_, PyAny>) -> Result<()> {
         };
         value.ok().and_then(Id::checked_int).ok_or_else(too_large)?
     } else if let Ok(float) = object.cast::<PyFloat>() {
-        Id::from_float(float.value(), f64::MANTISSA_DIGITS)?
+        match float.value() {
+            value if value.is_nan() => Id::Pad,
+            value => Id::from_float(value, f64::MANTISSA_DIGITS)?,
+        }
     } else if is_array_like(object)? && is_scalar(object)? {
         let value = object.call_method0(intern!(object.py(), "item"))?;
         if !value.is_instance_of::<PyFloat>() && !value.is_exact_instance(&object.get_type()) {
@@ -123,7 +136,7 @@ pub fn push_id(ids: &mut Ids<'_>, object: &Bound<'_, PyAny>) -> Result<()> {
         return Err(not_an_id(object).into());
     };
     ids.push(id);
-    if id != Id::Pad {
+    if id != Id::Pad && id != Id::Int(IGNORE_INDEX.into()) {
         ids.types.add(Types::INT);
     }
     Ok(())
@@ -134,7 +147,7 @@ fn is_array_like(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 }
 
 fn to_numpy<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    object.py().import("ranktally._arrays")?.call_method1("id_array", (object,))
+    object.py().import("ranktally._convert")?.call_method1("id_array", (object,))
 }
 
 fn is_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
@@ -199,7 +212,7 @@ pub fn push_sequence(ids: &mut Ids<'_>, row: &Bound<'_, PyAny>) -> Result<()> {
 pub fn read_ids<'a>(object: &'a Bound<'_, PyAny>, name: &str) -> Result<Ids<'a>> {
     let read = || {
         if let Ok(rows) = object.cast::<IdRows>() {
-            return Ok(rows.get().0.lists.ids.clone());
+            return Ok(rows.get().0.rows.lists.ids.clone());
         }
         if let Some(array) = number_array(object).filter(|array| array.ndim() == 1) {
             return Ok(array_lists(array)?.ids);
@@ -209,68 +222,92 @@ pub fn read_ids<'a>(object: &'a Bound<'_, PyAny>, name: &str) -> Result<Ids<'a>>
         Result::Ok(ids)
     };
     read().map_err(|failure| {
-        failure.map(|error| error.locate(|at| format!("entry {at}")).within(name))
+        failure.map(|error| error.locate(|at| Some(Place::Row(at))).in_input(name, None))
     })
 }
 
+pub fn read_keys(columns: &[Bound<'_, PyAny>]) -> Result<Keys> {
+    let read = |column| Ok(read_ids(column, "keys")?.into_owned());
+    columns.iter().map(read).collect::<Result<_>>().map(Keys::new)
+}
+
 /// One id, several, or a mapping to gains, for each case.
-pub fn read_rows<'a>(object: &'a Bound<'_, PyAny>, name: &str) -> Result<Cow<'a, Targets<'a>>> {
-    let read = || {
-        if let Ok(rows) = object.cast::<IdRows>() {
-            return Ok(Cow::Borrowed(&rows.get().0));
+pub fn read_rows<'a>(object: &'a Bound<'_, PyAny>, name: &str) -> Result<evaluate::IdRows<'a>> {
+    read_unnamed_rows(object).map_err(|failure| failure.map(|error| error.in_input(name, None)))
+}
+
+fn read_unnamed_rows<'a>(object: &'a Bound<'_, PyAny>) -> Result<evaluate::IdRows<'a>> {
+    if let Ok(rows) = object.cast::<IdRows>() {
+        return Ok(rows.get().0.clone());
+    }
+    let mut read = evaluate::IdRows { is_matrix: true, ..Default::default() };
+    if let Some(array) = number_array(object) {
+        read.rows.lists = array_lists(array)?;
+        if array.ndim() > 1 {
+            read.rows = Targets::padded(read.rows.lists);
+        } else if array.dtype().kind() == b'f' && read.rows.lists.ids.has_padding() {
+            // Only as an object can NaN, which is no target, be told from -1.
+            let objects = object.call_method0("tolist")?;
+            let Targets { lists, gains } = read_unnamed_rows(&objects)?.rows;
+            read.rows = Targets { lists: lists.into_owned(), gains };
         }
-        let mut rows = Targets::default();
-        if let Some(array) = number_array(object) {
-            rows.lists = array_lists(array)?;
-            return Ok(Cow::Owned(if array.ndim() == 1 {
-                rows
-            } else {
-                Targets::padded(rows.lists)
-            }));
-        }
-        if push_plain_integers(&mut rows.lists.ids, object) {
-            rows.lists = Lists::one_each(rows.lists.ids);
-            return Ok(Cow::Owned(rows));
-        }
+    } else if push_plain_integers(&mut read.rows.lists.ids, object) {
+        read.rows.lists = Lists::one_each(read.rows.lists.ids);
+    } else {
         for (case, row) in object.try_iter()?.enumerate() {
-            push_row(&mut rows, &row?)
+            let row = row?;
+            push_row(&mut read.rows, &row)
                 .map_err(|failure| failure.map(|error| error.in_case(case)))?;
+            read.is_matrix &= !is_set(&row);
             if case % 4096 == 0 {
                 object.py().check_signals()?;
             }
         }
-        Result::Ok(Cow::Owned(rows))
-    };
-    read().map_err(|failure| failure.map(|error| error.within(name)))
+        read.is_matrix &= read.rows.gains.is_empty();
+    }
+    Ok(read)
+}
+
+pub fn is_set(object: &Bound<'_, PyAny>) -> bool {
+    object.is_instance_of::<PySet>() || object.is_instance_of::<PyFrozenSet>()
+}
+
+pub fn is_mapping(object: &Bound<'_, PyAny>) -> bool {
+    let is_sequence = object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>();
+    !is_sequence && object.cast::<PyMapping>().is_ok()
+}
+
+/// Visits each id of a mapping with its gain or score.
+pub fn each_entry<'py>(
+    mapping: &Bound<'py, PyAny>,
+    mut visit: impl FnMut(Bound<'py, PyAny>, f64) -> Result<()>,
+) -> Result<()> {
+    let mut visit = |(id, number)| visit(id, exact_float(&number)?);
+    match mapping.cast_exact::<PyDict>() {
+        Ok(dict) => dict.iter().try_for_each(visit),
+        Err(_) => {
+            mapping.call_method0("items")?.try_iter()?.try_for_each(|pair| visit(pair?.extract()?))
+        }
+    }
 }
 
 fn push_row(Targets { lists, gains }: &mut Targets<'_>, row: &Bound<'_, PyAny>) -> Result<()> {
     let start = lists.ids.len();
-    let scalar = is_scalar(row)?;
-    let is_list = row.is_instance_of::<PyList>();
-    if scalar && !row.is_none() {
+    let is_one_value = is_scalar(row)?;
+    if is_one_value {
         push_id(&mut lists.ids, row)?;
-    } else if !scalar
-        && !is_list
-        && (row.is_instance_of::<PyDict>() || row.cast::<PyMapping>().is_ok())
-    {
+    } else if is_mapping(row) {
         gains.resize(start, 1.0);
-        let mut push = |(id, gain): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
-            gains.push(exact_float(&gain)?);
+        each_entry(row, |id, gain| {
+            gains.push(gain);
             push_id(&mut lists.ids, &id)
-        };
-        match row.cast_exact::<PyDict>() {
-            Ok(dict) => dict.iter().try_for_each(push)?,
-            Err(_) => row
-                .call_method0("items")?
-                .try_iter()?
-                .try_for_each(|pair| push(pair?.extract()?))?,
-        }
-    } else if !scalar {
+        })?;
+    } else {
         push_sequence(&mut lists.ids, row)?;
     }
-    if !scalar && lists.ids.len() == start + 1 && lists.ids.get(start) == Id::Pad {
-        // In a sequence this is padding; on its own it would be read as a lone -1.
+    let is_lone_pad = lists.ids.len() == start + 1 && lists.ids.get(start) == Id::Pad;
+    if is_lone_pad && !(is_one_value && row.eq(-1)?) {
+        // Only a lone -1 is an unknown target. Two pads are no target.
         lists.ids.push(Id::Pad);
     }
     if !gains.is_empty() {

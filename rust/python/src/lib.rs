@@ -1,16 +1,19 @@
 //! The Python binding. It converts arguments and results, and nothing else.
 
 mod arrow;
+mod cases;
 mod errors;
+mod files;
 mod ids;
+mod inputs;
 mod lists;
+mod logs;
 mod matrix;
 mod objects;
 mod options;
 mod ranks;
 mod scores;
 mod statistics;
-mod streams;
 mod tables;
 mod tally;
 
@@ -20,23 +23,22 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-// Lists are read in place, which is sound only while the GIL keeps other threads out.
+// Arrays and lists are read while only the GIL keeps other threads out.
 #[pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
     use crate::{
-        arrow::arrow_rows,
-        ids::{IdRows, explode},
+        files::{
+            find_parts, is_saved_ranks, load_ranks, open_matrices, spreadsheet_text, write_per_case,
+        },
+        ids::{IdRows, parse_ids},
         lists::{first_matches, rank_lists, rank_text_matrix},
-        matrix::{multiply_add, read_through},
+        logs::{Log, RowPlaces, normalized_name, role_of},
+        matrix::{StoredMatrix, multiply_add, read_through},
         ranks::{Ranks, number_keys},
         scores::Scan,
         statistics::Sample,
-        streams::{Decompressed, sniff},
-        tables::{
-            check_findings, describe_tables, find_column, parse_ids, rank_table, read_targets,
-            spreadsheet_text, write_per_case,
-        },
+        tables::{align, check_together, describe, evaluate, locate_column, read_labels},
         tally::Tally,
     };
     use pyo3::prelude::*;

@@ -2,62 +2,49 @@
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFrozenSet, PyList, PyMapping, PySet, PyString, PyTuple};
+use pyo3::types::{PyList, PySet, PyString, PyTuple};
 use ranktally_core::cases::{Cases, check_lengths};
 use ranktally_core::ids::{Bounds, Ids, Lists, Types};
 use ranktally_core::{Depth, Error, NEVER, Runner, Slots, UNSEEN, blocks, lists};
 
+use crate::cases::GivenCases;
 use crate::errors::Result;
 use crate::ids::push_sequence;
-use crate::matrix::Matrix;
+use crate::inputs::check_order;
+use crate::matrix::view;
 use crate::objects::{Frozen, Search, UNSURE, Wanted};
-use crate::options::{Options, run};
+use crate::options::{GivenOptions, run};
 use crate::ranks::Ranks;
 
-/// `lists` is a list of rows or, if `matrix_rows` counts their rows, an iterable of id matrices.
+/// `lists` is a matrix of ids, or a sequence of rows.
 #[pyfunction]
 pub fn rank_lists(
     lists: Bound<'_, PyAny>,
-    matrix_rows: Option<usize>,
-    depth: Option<u32>,
-    options: Options<'_>,
+    cases: GivenCases<'_>,
+    given: GivenOptions<'_>,
 ) -> Result<Ranks> {
-    if let Some(rows) = matrix_rows {
-        return options.with_cases(|cases| {
-            check_lengths("lists", rows, cases.len())?;
-            rank_matrices(&lists, cases, depth, options.threads)
+    let options = given.parse()?;
+    let (rules, depth, threads) = (&options.rules, options.depth, given.threads);
+    let GivenCases(targets, exclude) = &cases;
+    check_lengths("lists", lists.len()?, targets.len()?)?;
+    if let Ok(matrix) = lists.cast::<PyUntypedArray>() {
+        let matrix = view(matrix)?;
+        return cases.read(None, rules, |cases| {
+            run(lists.py(), threads, None, |runner| {
+                lists::rank_id_matrix(&matrix, cases, 0, depth, runner)
+            })
+            .map(Ranks)
         });
     }
-    check_lengths("lists", lists.len()?, options.targets.len()?)?;
-    if options.ignore.is_none() && options.exclude.is_none() {
-        options.rules()?;
+    if rules.ignore.is_empty() && rules.padding.added().is_none() && exclude.is_none() {
         let search = Search { cutoff: usize::MAX, padded: true };
-        let (places, longest) = search_in_place(&lists, &options.targets, search, options.threads)?;
+        let (places, longest) = search_in_place(&lists, targets, search, threads)?;
         if !places.contains(&UNSURE) {
             let depth = Depth::of_lists((longest as u32, 0), depth);
-            return Ok(ranktally_core::Ranks::untied(Slots::single(places), depth).into());
+            return Ok(Ranks(ranktally_core::Ranks::untied(Slots::single(places), depth)));
         }
     }
-    options.with_cases(|cases| rank_rows(&lists, cases, depth, options.threads))
-}
-
-fn rank_matrices(
-    matrices: &Bound<'_, PyAny>,
-    cases: &Cases<'_>,
-    depth: Option<u32>,
-    threads: Option<usize>,
-) -> Result<Ranks> {
-    let mut whole = ranktally_core::Ranks::default();
-    for matrix in matrices.try_iter()? {
-        let matrix: Matrix<'_> = matrix?.extract()?;
-        let opened = matrix.open(threads)?;
-        let (source, first_case) = (&*opened, whole.len());
-        let part = run(matrices.py(), threads, None, |runner| {
-            lists::rank_id_matrix(source, cases, first_case, depth, runner)
-        })?;
-        if whole.is_empty() { whole = part } else { whole.append(&part) }
-    }
-    Ok(whole.into())
+    cases.read(None, rules, |cases| rank_rows(&lists, cases, depth, threads))
 }
 
 fn rank_rows(
@@ -73,7 +60,7 @@ fn rank_rows(
         let row = rows.get_item(case)?;
         check_order(&row)
             .and_then(|()| push_sequence(&mut block.ids, &row))
-            .map_err(|failure| failure.map(|error| error.within("lists").in_case(case)))?;
+            .map_err(|failure| failure.map(|error| error.in_input("lists", None).in_case(case)))?;
         block.end_row();
         let is_last = case + 1 == cases.len();
         if block.ids.len() + block.len() >= 1 << 14 || is_last {
@@ -92,7 +79,7 @@ fn rank_rows(
             rows.py().check_signals()?;
         }
     }
-    Ok(ranks.into())
+    Ok(Ranks(ranks))
 }
 
 /// A matrix of NumPy strings, given as rows x ids x code points.
@@ -100,12 +87,13 @@ fn rank_rows(
 pub fn rank_text_matrix(
     py: Python<'_>,
     codes: PyReadonlyArray3<'_, u32>,
-    depth: Option<u32>,
-    options: Options<'_>,
+    cases: GivenCases<'_>,
+    given: GivenOptions<'_>,
 ) -> Result<Ranks> {
+    let options = given.parse()?;
     let ((rows, width, length), codes) =
         (codes.as_array().dim(), codes.as_slice().map_err(PyErr::from)?);
-    options.with_cases(|cases| {
+    cases.read(None, &options.rules, |cases| {
         check_lengths("lists", rows, cases.len())?;
         cases.check(("lists", Types::TEXT))?;
         let rank = |rows: std::ops::Range<usize>| {
@@ -117,32 +105,14 @@ pub fn rank_text_matrix(
                 &Lists { ids, bounds: Bounds::Even { rows: rows.len(), width } },
                 cases,
                 rows.start,
-                depth,
+                options.depth,
             )
         };
         let jobs = blocks(0..rows, (1 << 16) / (width * length).max(1));
         let parts =
-            run(py, options.threads, None, |runner| runner.map(codes.len() * 16, jobs, rank))?;
-        Ok(ranktally_core::Ranks::concat(&parts).into())
+            run(py, given.threads, None, |runner| runner.map(codes.len() * 16, jobs, rank))?;
+        Ok(Ranks(ranktally_core::Ranks::concat(&parts)?))
     })
-}
-
-fn check_order(row: &Bound<'_, PyAny>) -> Result<()> {
-    let problem = if row.is_instance_of::<PyList>()
-        || row.is_instance_of::<PyTuple>()
-        || row.is_instance_of::<PyUntypedArray>()
-    {
-        return Ok(());
-    } else if row.is_instance_of::<PySet>() || row.is_instance_of::<PyFrozenSet>() {
-        "a set has no order, so it is not a ranking; pass a list"
-    } else if row.is_instance_of::<PyString>() || row.is_instance_of::<PyBytes>() {
-        "a string is not a list of ids; split it, or pass its table to rank_table"
-    } else if row.cast::<PyMapping>().is_ok() {
-        "a mapping is not a ranked list; pass {key: {item: score}} to rank_table"
-    } else {
-        return Ok(());
-    };
-    Err(Error::wrong_type(problem).into())
 }
 
 /// Each row's place of its one target, and the length of the longest row.
@@ -155,27 +125,29 @@ fn search_in_place(
     let (mut places, mut longest) = (vec![UNSURE; rows.len()?], 0);
     let numbers = targets.extract::<PyReadonlyArray1<'_, i64>>().ok();
     let numbers = numbers.as_ref().map(|numbers| numbers.as_array());
-    let width =
-        rows.get_item(0).and_then(|row| row.len()).unwrap_or(0).clamp(16, search.cutoff.max(16));
+    let mut start = 0;
+    let mut has_text_targets = None;
     // Signal handlers are Python code, so they may run only between batches.
-    for batch in blocks(0..places.len(), (1 << 23) / width) {
+    while start < places.len() {
         rows.py().check_signals()?;
         // SAFETY: this thread holds the GIL, and runs no Python code until the batch is done.
         let (rows, objects) = unsafe { (Frozen::new(rows).items(), Frozen::new(targets).items()) };
-        let Some(rows) = rows.and_then(|rows| rows.get(batch.clone())) else { break };
-        let target = |row: usize| match &numbers {
-            Some(numbers) => numbers.get(batch.start + row).copied().map(Wanted::Int),
-            None => objects?.get(batch.start + row)?.wanted(),
+        let Some(rows) = rows.and_then(|rows| rows.get(start..places.len())) else { break };
+        let rows = search.next_batch(rows);
+        let any_target = |row: usize| match &numbers {
+            Some(numbers) => numbers.get(start + row).copied().map(Wanted::Int),
+            None => objects?.get(start + row)?.wanted(),
         };
-        if search.padded && (target(0).is_none() || rows[0].items().is_none()) {
+        if search.padded && (any_target(0).is_none() || rows[0].items().is_none()) {
             break;
         }
-        longest = longest.max(search.run(
-            rows,
-            target,
-            &mut places[batch.clone()],
-            &Runner::new(threads),
-        )?);
+        // Integers beside strings are for the general code to refuse.
+        let is_text =
+            *has_text_targets.get_or_insert(matches!(any_target(0), Some(Wanted::Text(..))));
+        let target = |row| any_target(row).filter(|own| matches!(own, Wanted::Text(..)) == is_text);
+        let places = &mut places[start..start + rows.len()];
+        longest = longest.max(search.run(rows, target, places, &Runner::new(threads))?);
+        start += rows.len();
     }
     Ok((places, longest))
 }
@@ -198,7 +170,7 @@ pub fn first_matches(
         }
         *place = if *place == UNSEEN { NEVER } else { *place };
     }
-    Ok(ranktally_core::Ranks::untied(Slots::single(places), Depth::default()).into())
+    Ok(Ranks(ranktally_core::Ranks::untied(Slots::single(places), Depth::default())))
 }
 
 fn compare_in_python(
@@ -222,6 +194,9 @@ fn compare_in_python(
     let (mut clash, mut comparable) = (None, false);
     for (at, item) in items.take(cutoff).enumerate() {
         let item = item?;
+        if at % (1 << 16) == 0 {
+            row.py().check_signals()?;
+        }
         if item.is(target) || item.eq(target)? {
             return Ok(at as u32);
         }

@@ -1,12 +1,10 @@
 //! NumPy arrays and matrix files as the core's matrices.
 
-use std::path::PathBuf;
-
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use ranktally_core::matrix::{DType, Layout, Source, View};
+use ranktally_core::matrix::{DType, Source, View};
 use ranktally_core::{Error, Runner, limits};
-use ranktally_io::MatrixFile;
+use ranktally_io::arrays::StoredArray;
 
 use crate::errors::Result;
 use crate::options::run;
@@ -40,45 +38,44 @@ fn dtype_code(array: &Bound<'_, PyUntypedArray>) -> String {
     }
 }
 
-#[derive(FromPyObject)]
-pub struct Stored {
-    path: PathBuf,
-    offset: u64,
-    shape: (usize, usize),
-    code: String,
-    swapped: bool,
-    by_column: bool,
+/// A matrix in a file, whose header has been checked.
+#[pyclass(frozen, module = "ranktally._core")]
+pub struct StoredMatrix {
+    pub file: String,
+    pub array: StoredArray,
+}
+
+#[pymethods]
+impl StoredMatrix {
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.array.rows(), self.array.width())
+    }
 }
 
 #[derive(FromPyObject)]
 pub enum Matrix<'py> {
     Array(Bound<'py, PyUntypedArray>),
-    Stored(Stored),
+    Stored(Bound<'py, StoredMatrix>),
 }
 
 impl Matrix<'_> {
     pub fn open(&self, threads: Option<usize>) -> Result<Box<dyn Source + '_>> {
         Ok(match self {
             Self::Array(array) => Box::new(view(array)?),
-            Self::Stored(Stored {
-                path,
-                offset,
-                shape: (rows, columns),
-                code,
-                swapped,
-                by_column,
-            }) => {
-                let dtype = DType::parse(code)?;
-                let layout = Layout {
-                    rows: *rows,
-                    columns: *columns,
-                    dtype,
-                    swapped: *swapped,
-                    by_column: *by_column,
-                };
-                Box::new(MatrixFile::open(path, *offset, layout, Runner::new(threads).threads())?)
+            Self::Stored(stored) => {
+                let mapped = stored.get().array.map(Runner::new(threads).threads());
+                Box::new(mapped.map_err(|error| self.blame(error))?)
             }
         })
+    }
+
+    /// Names the file, if the matrix is in one.
+    pub fn blame(&self, error: Error) -> Error {
+        match self {
+            Self::Array(_) => error,
+            Self::Stored(stored) => error.in_file(&stored.get().file),
+        }
     }
 }
 

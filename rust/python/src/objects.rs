@@ -7,9 +7,16 @@ use std::marker::PhantomData;
 
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use ranktally_core::ids::{Ids, Types};
+use ranktally_core::ids::{IGNORE_INDEX, Ids, Types};
 use ranktally_core::simd::prefetch;
 use ranktally_core::{Runner, UNSEEN};
+
+/// Without a GIL, another thread could change a list while it is read.
+const CAN_READ_IN_PLACE: bool = cfg!(not(Py_GIL_DISABLED));
+
+fn is_padding(id: i64) -> bool {
+    id == -1 || id == IGNORE_INDEX
+}
 
 /// An object that stays alive and unchanged for `'a`.
 #[derive(Clone, Copy)]
@@ -40,7 +47,9 @@ impl<'a> Frozen<'a> {
     pub fn items(self) -> Option<&'a [Self]> {
         // SAFETY: the type is checked before its fields are read, and `Self` is a plain pointer.
         unsafe {
-            let items = if ffi::PyList_CheckExact(self.0) != 0 {
+            let items = if !CAN_READ_IN_PLACE {
+                return None;
+            } else if ffi::PyList_CheckExact(self.0) != 0 {
                 (*self.0.cast::<ffi::PyListObject>()).ob_item
             } else if ffi::PyTuple_CheckExact(self.0) != 0 {
                 (&raw mut (*self.0.cast::<ffi::PyTupleObject>()).ob_item).cast()
@@ -97,7 +106,10 @@ impl<'a> Frozen<'a> {
     #[inline(always)]
     fn is_padding(self) -> bool {
         // SAFETY: this only takes the address of None.
-        self.0 == unsafe { ffi::Py_None() } || self.int() == Some(-1)
+        let is_none = self.0 == unsafe { ffi::Py_None() };
+        is_none
+            || self.int().is_some_and(is_padding)
+            || self.text().is_some_and(|(_, text)| text.is_empty())
     }
 }
 
@@ -115,7 +127,7 @@ pub fn push_plain_integers(ids: &mut Ids<'_>, list: &Bound<'_, PyAny>) -> bool {
         values.truncate(start);
         return false;
     }
-    if values[start..].iter().any(|&value| value != -1) {
+    if values[start..].iter().any(|&value| !is_padding(value)) {
         ids.types.add(Types::INT);
     }
     true
@@ -127,7 +139,7 @@ pub const UNSURE: u32 = u32::MAX;
 #[derive(Clone, Copy)]
 pub struct Search {
     pub cutoff: usize,
-    /// Whether -1 and None take no place.
+    /// Whether padding takes no place.
     pub padded: bool,
 }
 
@@ -149,14 +161,16 @@ impl Search {
     #[inline(always)]
     fn place(self, items: &[Frozen<'_>], wanted: Wanted<'_>) -> u32 {
         match wanted {
-            Wanted::Int(-1) if self.padded => UNSURE,
+            Wanted::Int(wanted) if self.padded && is_padding(wanted) => UNSURE,
+            Wanted::Text(_, []) if self.padded => UNSURE,
             Wanted::Int(wanted) => self.find(items, |item| {
                 item.int()
-                    .filter(|&value| !(self.padded && value == -1))
+                    .filter(|&value| !(self.padded && is_padding(value)))
                     .map(|value| value == wanted)
             }),
             Wanted::Text(kind, wanted) => self.find(items, |item| {
-                let (own_kind, own) = item.text()?;
+                let (own_kind, own) =
+                    item.text().filter(|(_, own)| !(self.padded && own.is_empty()))?;
                 Some(
                     (own.len() == wanted.len()) & (own.last() == wanted.last())
                         && own == wanted
@@ -164,6 +178,19 @@ impl Search {
                 )
             }),
         }
+    }
+
+    /// The first rows: as many as can be searched before it is time to answer signals.
+    pub fn next_batch<'r, 'a>(self, rows: &'r [Frozen<'a>]) -> &'r [Frozen<'a>] {
+        const MAX_IDS: usize = 1 << 23;
+        // Looking at every row's length would cost a cache miss for each.
+        const STEP: usize = 32;
+        let mut ids = 0;
+        let last = (0..rows.len()).step_by(STEP).find(|&row| {
+            ids += STEP * rows[row].items().map_or(0, <[_]>::len).min(self.cutoff).max(16);
+            ids >= MAX_IDS
+        });
+        &rows[..last.map_or(rows.len(), |last| rows.len().min(last + STEP))]
     }
 
     /// Writes each row's place of its target, and returns the length of the longest row.

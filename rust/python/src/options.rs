@@ -1,50 +1,84 @@
-//! The arguments that every ranking function shares, and running work with the GIL released.
+//! The options that every ranking function shares, and running work with the GIL released.
 
-use std::sync::Mutex;
+use std::cell::RefCell;
 
 use pyo3::prelude::*;
 use ranktally_core::Runner;
-use ranktally_core::cases::{Cases, Choice, Rules, Targets};
-use ranktally_core::ids::{IdSet, Lists};
+use ranktally_core::cases::{Choice, Rules};
+use ranktally_core::ids::IdSet;
+use ranktally_core::padding::Padding;
+use ranktally_io::options::{MatrixKind, NamedColumns, Options, ReadSettings, Spelling};
 
 use crate::errors::Result;
-use crate::ids::{read_ids, read_rows};
+use crate::ids::read_ids;
 
+/// `ranktally._options.Options`, once it has been checked.
 #[derive(FromPyObject)]
-pub struct Options<'py> {
-    pub targets: Bound<'py, PyAny>,
-    pub exclude: Option<Bound<'py, PyAny>>,
-    pub ignore: Option<Bound<'py, PyAny>>,
+pub struct GivenOptions<'py> {
+    columns: Option<Vec<(String, Vec<String>)>>,
+    kind: Option<String>,
+    header: bool,
+    ids: String,
+    on_missing: String,
+    close_gaps: bool,
+    depth: Option<u32>,
+    first_id: i128,
+    ignore: Option<Bound<'py, PyAny>>,
+    pad: Option<Bound<'py, PyAny>>,
     on_excluded: String,
     on_unknown: String,
-    check_spelling: bool,
+    labels: Vec<String>,
+    /// The bytes of text and the rows in one batch.
+    batch: Option<(usize, usize)>,
     pub threads: Option<usize>,
 }
 
-impl Options<'_> {
-    pub fn rules(&self) -> Result<Rules> {
-        let ignore = self.ignore.as_ref().map(|ids| read_ids(ids, "ignore")).transpose()?;
-        Ok(Rules {
-            ignore: IdSet::new(ignore.unwrap_or_default().into_owned()),
-            on_excluded: Choice::parse("on_excluded", &self.on_excluded)?,
-            on_unknown: Choice::parse("on_unknown", &self.on_unknown)?,
-            check_spelling: self.check_spelling,
+impl GivenOptions<'_> {
+    pub fn parse(&self) -> Result<Options> {
+        let owned = |ids: &Option<Bound<'_, PyAny>>, name| match ids {
+            Some(ids) => read_ids(ids, name).map(|ids| Some(ids.into_owned())),
+            None => Ok(None),
+        };
+        let spelling = Spelling::parse(&self.ids)?;
+        let mut settings = ReadSettings { is_interrupted, ..ReadSettings::default() };
+        if let Some((bytes, rows)) = self.batch {
+            settings = ReadSettings { chunk_bytes: bytes, batch_rows: rows, ..settings };
+        }
+        Ok(Options {
+            rules: Rules {
+                ignore: owned(&self.ignore, "ignore")?.map(IdSet::new).unwrap_or_default(),
+                padding: owned(&self.pad, "pad")?.map(Padding::with_ids).unwrap_or_default(),
+                on_excluded: Choice::parse("on_excluded", &self.on_excluded)?,
+                on_unknown: Choice::parse("on_unknown", &self.on_unknown)?,
+                check_spelling: spelling == Spelling::Auto,
+            },
+            columns: NamedColumns::parse(self.columns.clone().unwrap_or_default())?,
+            no_header: !self.header,
+            plain_tabs: false,
+            kind: self.kind.as_deref().map(MatrixKind::parse).transpose()?,
+            spelling,
+            on_missing: Choice::parse("on_missing", &self.on_missing)?,
+            close_gaps: self.close_gaps,
+            depth: self.depth,
+            first_id: self.first_id,
+            labels: self.labels.clone(),
+            settings,
         })
     }
+}
 
-    pub fn targets(&self) -> Result<std::borrow::Cow<'_, Targets<'_>>> {
-        read_rows(&self.targets, "targets")
-    }
+thread_local! {
+    /// What a signal handler or a progress callback raised during this thread's `run`.
+    static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
+}
 
-    pub fn exclude(&self) -> Result<Option<Lists<'_>>> {
-        let rows = self.exclude.as_ref().map(|rows| read_rows(rows, "exclude")).transpose()?;
-        Ok(rows.map(|rows| rows.into_owned().lists))
-    }
+/// Returns whether `call` raised.
+fn note_raised(call: impl FnOnce(Python<'_>) -> PyResult<()>) -> bool {
+    Python::attach(call).map_err(|error| RAISED.set(Some(error))).is_err()
+}
 
-    pub fn with_cases<T>(&self, work: impl FnOnce(&Cases<'_>) -> Result<T>) -> Result<T> {
-        let (targets, exclude, rules) = (self.targets()?, self.exclude()?, self.rules()?);
-        work(&Cases { targets: &targets, exclude: exclude.as_ref(), rules: &rules })
-    }
+fn is_interrupted() -> bool {
+    note_raised(|py| py.check_signals())
 }
 
 /// Runs `work` without the GIL, but still answering signals and reporting to `progress`.
@@ -54,17 +88,15 @@ pub fn run<T: Send>(
     progress: Option<&Py<PyAny>>,
     work: impl FnOnce(&Runner<'_>) -> ranktally_core::Result<T> + Send,
 ) -> Result<T> {
-    let raised = Mutex::new(None);
     let watcher = |done: u64, expected: u64| {
-        let outcome = Python::attach(|py| {
+        !note_raised(|py| {
             py.check_signals()?;
-            progress.map(|progress| progress.call1(py, (done, expected)).map(drop)).transpose()
-        });
-        outcome.map_err(|error| *raised.lock().unwrap() = Some(error)).is_ok()
+            progress.map_or(Ok(()), |progress| progress.call1(py, (done, expected)).map(drop))
+        })
     };
     let runner = Runner::new(threads).watched_by(&watcher);
     let outcome = py.detach(|| work(&runner));
-    match raised.lock().unwrap().take() {
+    match RAISED.take() {
         Some(error) => Err(error.into()),
         None => Ok(outcome?),
     }

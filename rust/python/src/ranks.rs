@@ -2,24 +2,14 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use ranktally_core::ids::{Ids, Index, Key, Types};
 use ranktally_core::{Error, Slots, metrics};
 
 use crate::errors::Result;
-use crate::ids::{read_ids, to_python};
+use crate::ids::{read_keys, to_python};
+use crate::options::run;
 
 #[pyclass(module = "ranktally._core")]
-pub struct Ranks {
-    pub ranks: ranktally_core::Ranks,
-    /// A column for each part of the key; none if the cases have no keys.
-    pub keys: Vec<Ids<'static>>,
-}
-
-impl From<ranktally_core::Ranks> for Ranks {
-    fn from(ranks: ranktally_core::Ranks) -> Self {
-        Self { ranks, keys: Vec::new() }
-    }
-}
+pub struct Ranks(pub ranktally_core::Ranks);
 
 type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -61,13 +51,14 @@ impl Ranks {
             depth: ranktally_core::Depth { longest, declared, stopped },
             missing: to_vec(&parts.missing),
             unmatched,
+            keys: Default::default(),
         };
         ranks.validate()?;
-        Ok(ranks.into())
+        Ok(Self(ranks))
     }
 
     fn parts<'py>(&self, py: Python<'py>) -> Parts<'py> {
-        let ranktally_core::Ranks { above, ties, depth, missing, unmatched } = &self.ranks;
+        let ranktally_core::Ranks { above, ties, depth, missing, unmatched, .. } = &self.0;
         Parts {
             above: PyArray1::from_slice(py, &above.values),
             ends: PyArray1::from_slice(py, &above.ends),
@@ -82,70 +73,53 @@ impl Ranks {
     }
 
     fn __len__(&self) -> usize {
-        self.ranks.len()
+        self.0.len()
     }
 
     #[getter]
     fn depth(&self) -> Option<u32> {
-        self.ranks.depth.known()
+        self.0.depth.known()
     }
 
     #[getter]
     fn key_parts(&self) -> usize {
-        self.keys.len()
+        self.0.keys.parts()
     }
 
     fn key_columns<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        self.keys.iter().map(|column| to_python(py, column)).collect()
+        self.0.keys.columns.iter().map(|column| to_python(py, column)).collect()
     }
 
     fn set_keys(&mut self, columns: Vec<Bound<'_, PyAny>>) -> Result<()> {
-        let read = |column| {
-            let ids = read_ids(column, "keys")?.into_owned();
-            Types::check(&[("keys", ids.types)])?;
-            ranktally_core::cases::check_lengths("keys", ids.len(), self.ranks.len())?;
-            Result::Ok(ids)
-        };
-        self.keys = columns.iter().map(read).collect::<Result<_>>()?;
+        let keys = read_keys(&columns)?;
+        keys.validate(self.0.len())?;
+        self.0.keys = keys;
         Ok(())
     }
 
     fn per_case<'py>(&self, py: Python<'py>, metric: &str, ties: &str) -> Result<Array<'py, f64>> {
         let (metric, ties) = (metric.parse()?, ties.parse()?);
-        Ok(PyArray1::from_vec(py, py.detach(|| metrics::per_case(&self.ranks, &metric, ties))?))
+        let values =
+            run(py, None, None, |runner| metrics::per_case(&self.0, &metric, ties, runner))?;
+        Ok(PyArray1::from_vec(py, values))
     }
 
     fn positions<'py>(&self, py: Python<'py>, ties: &str) -> Result<Array<'py, f64>> {
         let ties = ties.parse()?;
-        Ok(PyArray1::from_vec(py, py.detach(|| metrics::positions(&self.ranks, ties))?))
+        Ok(PyArray1::from_vec(py, py.detach(|| metrics::positions(&self.0, ties))?))
     }
 
     fn take(&self, cases: PyReadonlyArray1<'_, usize>) -> Result<Self> {
         let cases = cases.as_array();
-        if cases.iter().any(|&case| case >= self.ranks.len()) {
+        if cases.iter().any(|&case| case >= self.0.len()) {
             return Err(Error::value("a case number is out of range").into());
         }
-        let keys = self.keys.iter().map(|column| column.take(cases.iter().copied())).collect();
-        Ok(Self { ranks: self.ranks.take(cases.iter().copied()), keys })
+        Ok(Self(self.0.take(cases.iter().copied())))
     }
 
     #[staticmethod]
     fn concat(parts: Vec<PyRef<'_, Self>>) -> Result<Self> {
-        let filled: Vec<_> = parts.iter().filter(|part| !part.ranks.is_empty()).collect();
-        let mut keys = vec![Ids::default(); filled.first().map_or(0, |part| part.keys.len())];
-        for part in filled {
-            if part.keys.len() != keys.len() {
-                return Err(Error::value("cannot join ranks with different kinds of keys; give all of them keys of one shape, or none").into());
-            }
-            for (whole, column) in keys.iter_mut().zip(&part.keys) {
-                whole.append(column);
-                Types::check(&[("the keys", whole.types)])?;
-            }
-        }
-        Ok(Self {
-            ranks: ranktally_core::Ranks::concat(parts.iter().map(|part| &part.ranks)),
-            keys,
-        })
+        Ok(Self(ranktally_core::Ranks::concat(parts.iter().map(|part| &part.0))?))
     }
 }
 
@@ -156,14 +130,9 @@ pub fn number_keys<'py>(
     runs: Vec<PyRef<'py, Ranks>>,
     parts: usize,
 ) -> Result<Vec<Array<'py, i64>>> {
-    let mut index = Index::new(parts, runs.first().map_or(0, |run| run.ranks.len()));
-    let number = |run: &PyRef<'py, Ranks>| {
-        let columns =
-            run.keys.get(..parts).ok_or_else(|| Error::value("the keys have too few parts"))?;
-        Ok(PyArray1::from_iter(
-            py,
-            (0..run.ranks.len()).map(|row| index.add(Key { columns, row }) as i64),
-        ))
+    let runs: Vec<_> = runs.iter().map(|run| &run.0).collect();
+    let to_array = |numbers: Vec<usize>| {
+        PyArray1::from_iter(py, numbers.into_iter().map(|number| number as i64))
     };
-    runs.iter().map(number).collect()
+    Ok(ranktally_core::Ranks::number_keys(&runs, parts)?.into_iter().map(to_array).collect())
 }

@@ -2,15 +2,15 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use ranktally_core::cases::check_lengths;
 use ranktally_core::embeddings::Embeddings;
 use ranktally_core::scores::{Columns, Plan, Totals, count_scores, nan_score};
 use ranktally_core::{Error, NO_TARGET, simd};
 
+use crate::cases::GivenCases;
 use crate::errors::Result;
 use crate::ids::read_ids;
 use crate::matrix::Matrix;
-use crate::options::{Options, run};
+use crate::options::{GivenOptions, run};
 use crate::ranks::Ranks;
 
 #[pyclass(module = "ranktally._core")]
@@ -35,35 +35,30 @@ fn indices(
 impl Scan {
     #[new]
     fn new(
+        py: Python<'_>,
         name: &str,
         shape: (usize, usize),
-        first_id: i128,
+        cases: GivenCases<'_>,
         item_ids: Option<Bound<'_, PyAny>>,
-        options: Options<'_>,
+        given: GivenOptions<'_>,
     ) -> Result<Self> {
+        let options = given.parse()?;
         let item_ids = item_ids.as_ref().map(|ids| read_ids(ids, "item_ids")).transpose()?;
-        let columns = Columns::new(shape.1, first_id, item_ids.as_ref())?;
-        let plan = options.with_cases(|cases| {
-            check_lengths(name, shape.0, cases.len())?;
-            run(options.targets.py(), options.threads, None, |runner| {
-                Plan::new(cases, &columns, runner)
-            })
+        let columns = Columns::new(shape.1, options.first_id, item_ids.as_ref())?;
+        let plan = cases.read(Some(&columns), &options.rules, |cases| {
+            ranktally_core::cases::check_lengths(name, shape.0, cases.len())?;
+            run(py, given.threads, None, |runner| Plan::new(cases, &columns, runner))
         })?;
-        Ok(Self { totals: Totals::new(&plan), plan, threads: options.threads })
+        Ok(Self { totals: Totals::new(&plan), plan, threads: given.threads })
     }
 
-    fn count(
-        &mut self,
-        py: Python<'_>,
-        scores: Matrix<'_>,
-        first_case: usize,
-        progress: Option<Py<PyAny>>,
-    ) -> Result<()> {
+    fn count(&mut self, py: Python<'_>, scores: Matrix<'_>, first_case: usize) -> Result<()> {
         let opened = scores.open(self.threads)?;
         let (source, Self { plan, totals, threads }) = (&*opened, self);
-        run(py, *threads, progress.as_ref(), |runner| {
+        let counted = run(py, *threads, None, |runner| {
             count_scores(simd::level(), source, plan, first_case, totals, runner)
-        })
+        });
+        counted.map_err(|failure| failure.map(|error| scores.blame(error)))
     }
 
     fn rank_embeddings(
@@ -83,11 +78,11 @@ impl Scan {
             depth,
             level: simd::level(),
         };
-        Ok(run(py, self.threads, None, |runner| input.rank(&mut self.plan, runner))?.into())
+        run(py, self.threads, None, |runner| input.rank(&mut self.plan, runner)).map(Ranks)
     }
 
     fn finish(&mut self) -> Ranks {
-        std::mem::take(&mut self.totals).finish(&self.plan, None).into()
+        Ranks(std::mem::take(&mut self.totals).finish(&self.plan, None))
     }
 
     /// The case and column of each target that has to be counted.

@@ -13,12 +13,13 @@ pub struct Sample(statistics::Sample);
 
 fn check(alpha: f64, resamples: usize) -> Result<()> {
     if !(alpha > 0.0 && alpha < 1.0) {
-        return Err(Error::value(format!("alpha={alpha} must lie between 0 and 1")).into());
+        return Err(Error::value(format!("alpha must lie between 0 and 1, not be {alpha}")).into());
     }
     if !(1..=10_000_000).contains(&resamples) {
-        return Err(
-            Error::value(format!("resamples={resamples} must be from 1 to 10,000,000")).into()
-        );
+        return Err(Error::value(format!(
+            "resamples must be from 1 to 10,000,000, not {resamples}"
+        ))
+        .into());
     }
     Ok(())
 }

@@ -1,115 +1,58 @@
-//! Files and tables of predictions.
+//! The driver for files, tables and dicts.
 
-use std::fs::File;
-use std::path::PathBuf;
-
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyOSError;
 use pyo3::prelude::*;
 use ranktally_core::Error;
-use ranktally_core::cases::{Choice, Targets};
-use ranktally_core::ids::Lists;
-use ranktally_io::cells::{Builder, Column, Field, Spelling, Want};
-use ranktally_io::layout::{Layout, Named, TargetFields, TargetsIn};
-use ranktally_io::read::{ArrowStream, Decoded, Header, Table, position_of};
-use ranktally_io::write::{self, PerCase};
-use ranktally_io::{Findings, Request, Truth};
+use ranktally_io::evaluate::{self as driver, Argument, Inputs, Request};
+use ranktally_io::join::DeferredChecks;
+use ranktally_io::options::{InputName, Options};
+use ranktally_io::tables::{ColumnInfo, DataKind, Schema};
 
-use crate::arrow::{column_batches, record_batches};
-use crate::errors::{Failure, Result};
-use crate::ids::{IdRows, read_rows, to_python};
-use crate::options::{Options, run};
+use crate::errors::Result;
+use crate::ids::{IdRows, read_ids, read_keys, read_rows, to_python};
+use crate::inputs::TableInput;
+use crate::options::{GivenOptions, run};
 use crate::ranks::Ranks;
 use crate::tally::Tally;
 
+/// The predictions, targets, exclusions and item ids.
 #[derive(FromPyObject)]
-pub struct Reading {
-    columns: Vec<(String, Vec<String>)>,
-    header: bool,
-    ids: String,
-    on_missing: String,
-    close_gaps: bool,
-    depth: Option<u32>,
-    labels: Vec<String>,
-}
+pub struct Arguments<'py>(
+    TableInput<'py>,
+    Option<Given<'py>>,
+    Option<Given<'py>>,
+    Option<Given<'py>>,
+);
 
 #[derive(FromPyObject)]
-pub enum Source<'py> {
-    Files {
-        #[pyo3(item)]
-        paths: Vec<PathBuf>,
-    },
-    Arrow {
-        #[pyo3(item)]
-        stream: Bound<'py, PyAny>,
-    },
-    Lists {
-        #[pyo3(item)]
-        lists: Bound<'py, PyAny>,
-    },
-    /// Each column's name, and its rows of ids or its numbers.
-    Columns {
-        #[pyo3(item)]
-        columns: Vec<(String, Bound<'py, PyAny>)>,
-    },
+enum Given<'py> {
+    Table(TableInput<'py>),
+    Rows(Bound<'py, PyAny>),
 }
 
-impl Source<'_> {
-    fn open(&self, py: Python<'_>, name: &str, header: Header) -> Result<Table> {
-        Ok(match self {
-            Self::Files { paths } => py.detach(|| Table::open(paths, header))?,
-            Self::Arrow { stream } => {
-                let batches = record_batches(stream)?;
-                py.detach(|| ArrowStream::table(name, batches))?
-            }
-            Self::Lists { lists } => {
-                let batches = column_batches(lists)?;
-                py.detach(|| ArrowStream::table("lists", batches))?
-            }
-            Self::Columns { columns } => {
-                let column = |(title, values): &(String, Bound<'_, PyAny>)| {
-                    if let Ok(numbers) = values.extract::<PyReadonlyArray1<'_, f64>>() {
-                        return Ok((
-                            title.clone(),
-                            Column::new(Lists::default(), numbers.as_array().to_vec()),
-                        ));
-                    }
-                    let Targets { lists, gains } = read_rows(values, name)?.into_owned();
-                    Result::Ok((title.clone(), Column::new(lists.into_owned(), gains)))
-                };
-                Decoded::table(name, columns.iter().map(column).collect::<Result<_>>()?)
-            }
+fn argument<'a, 'py, T>(
+    given: &'a Option<Given<'py>>,
+    name: InputName,
+    read: impl FnOnce(&'a Bound<'py, PyAny>, &str) -> Result<T>,
+) -> Result<Option<Argument<T>>> {
+    Ok(match given {
+        Some(Given::Table(table)) => Some(Argument::Table(table.open(name)?.into())),
+        Some(Given::Rows(rows)) => Some(Argument::Rows(read(rows, &name.to_string())?)),
+        None => None,
+    })
+}
+
+impl Arguments<'_> {
+    fn request<'a>(&'a self, options: &'a Options) -> Result<Request<'a>> {
+        let Self(predictions, targets, exclude, item_ids) = self;
+        Ok(Request {
+            targets: argument(targets, InputName::Targets, read_rows)?,
+            exclude: argument(exclude, InputName::Exclude, read_rows)?,
+            item_ids: argument(item_ids, InputName::ItemIds, read_ids)?,
+            // Last, as the others would end its stream if they came from the same connection.
+            predictions: predictions.open(InputName::Predictions)?,
+            options,
+            tally: None,
         })
-    }
-}
-
-impl Reading {
-    fn named(&self) -> Result<Named> {
-        Ok(Named::new(self.columns.clone())?)
-    }
-
-    fn header(&self, targets: bool, keyed: bool) -> Result<Header> {
-        Ok(Header { absent: !self.header, named: self.named()?.names(), targets, keyed })
-    }
-
-    fn open(
-        &self,
-        py: Python<'_>,
-        predictions: &Source<'_>,
-        targets: Option<&Source<'_>>,
-    ) -> Result<(Table, Option<Table>)> {
-        let targets = targets
-            .map(|source| source.open(py, "targets", self.header(true, true)?))
-            .transpose()?;
-        if let Some(table) = targets.as_ref().filter(|table| table.is_in_memory()) {
-            // A DuckDB connection ends one stream when the next is opened.
-            py.detach(|| table.keep_for_rereading())?;
-        }
-        Ok((predictions.open(py, "predictions", self.header(false, false)?)?, targets))
-    }
-
-    fn on_missing(&self) -> Result<Choice> {
-        Ok(Choice::parse("on_missing", &self.on_missing)?)
     }
 }
 
@@ -119,174 +62,99 @@ pub struct Outcome<'py> {
     tally: Option<Tally>,
     key_names: Vec<String>,
     labels: Vec<Bound<'py, PyAny>>,
-    /// To be passed to `check_findings`, with those of any other partitions.
-    findings: String,
+    /// As JSON.
+    inputs: String,
+    /// For `check_together`, with those of any other partitions.
+    checks: String,
 }
 
-/// The targets are in `targets`, or else in `options`, or else among the predictions.
+impl<'py> Outcome<'py> {
+    fn of(py: Python<'py>, outcome: driver::Outcome) -> Result<Self> {
+        let labels = outcome.labels.columns.iter().map(|column| to_python(py, column));
+        Ok(Self {
+            labels: labels.collect::<PyResult<_>>()?,
+            ranks: Ranks(outcome.ranks),
+            tally: outcome.tally.map(Tally),
+            key_names: outcome.key_names,
+            inputs: serde_json::to_string(&outcome.inputs).map_err(Error::value)?,
+            checks: serde_json::to_string(&outcome.checks).map_err(Error::value)?,
+        })
+    }
+}
+
+/// With a `tally`, the cases go to a new one like it instead of being kept.
 #[pyfunction]
-pub fn rank_table<'py>(
+pub fn evaluate<'py>(
     py: Python<'py>,
-    predictions: Source<'py>,
-    targets: Option<Source<'py>>,
-    reading: Reading,
-    options: Options<'py>,
+    arguments: Arguments<'py>,
+    given: GivenOptions<'py>,
     tally: Option<PyRef<'py, Tally>>,
     progress: Option<Py<PyAny>>,
 ) -> Result<Outcome<'py>> {
-    let (named, rules, exclude) = (reading.named()?, options.rules()?, options.exclude()?);
-    let (spelling, on_missing) = (Spelling::parse(&reading.ids)?, reading.on_missing()?);
-    let (predictions, table) = reading.open(py, &predictions, targets.as_ref())?;
-    let given = (!options.targets.is_none()).then(|| options.targets()).transpose()?;
-    let targets = match (&table, &given) {
-        (Some(table), _) => TargetsIn::Table(table),
-        (None, Some(_)) => TargetsIn::Memory,
-        (None, None) => TargetsIn::Predictions,
-    };
-    let request = Request {
-        predictions: &predictions,
-        targets,
-        given: given.as_deref(),
-        exclude: exclude.as_ref(),
-        named: &named,
-        labels: &reading.labels,
-        rules: &rules,
-        spelling,
-        depth: reading.depth,
-        on_missing,
-        tally: tally.as_ref().map(|tally| &tally.0),
-    };
+    let options = given.parse()?;
+    let request =
+        Request { tally: tally.as_ref().map(|tally| &tally.0), ..arguments.request(&options)? };
     let outcome =
-        run(py, options.threads, progress.as_ref(), |runner| ranktally_io::rank(&request, runner))?;
-    Ok(Outcome {
-        labels: outcome
-            .labels
-            .iter()
-            .map(|column| to_python(py, column))
-            .collect::<PyResult<_>>()?,
-        ranks: Ranks { ranks: outcome.ranks, keys: outcome.keys },
-        tally: outcome.tally.map(Tally),
-        key_names: outcome.key_names,
-        findings: serde_json::to_string(&outcome.findings).map_err(Error::value)?,
-    })
-}
-
-#[derive(IntoPyObject)]
-pub struct Description {
-    roles: Vec<(&'static str, Vec<String>)>,
-    keys: Vec<String>,
-    target_keys: Vec<String>,
-    joined: bool,
-}
-
-/// How tables that start with these rows would be read.
-#[pyfunction]
-pub fn describe_tables(
-    py: Python<'_>,
-    predictions: Source<'_>,
-    targets: Option<Source<'_>>,
-    reading: Reading,
-) -> Result<Description> {
-    let (predictions, targets) = reading.open(py, &predictions, targets.as_ref())?;
-    let targets = targets.as_ref().map_or(TargetsIn::Predictions, TargetsIn::Table);
-    let layout =
-        Layout::of(&predictions, targets, &reading.named()?, Spelling::parse(&reading.ids)?)?;
-    let names = |fields: &[Field]| fields.iter().map(|field| field.name.clone()).collect();
-    let target_keys = layout.targets.as_ref().map(|fields| names(&fields.keys)).unwrap_or_default();
-    Ok(Description {
-        roles: layout.roles(),
-        keys: names(&layout.keys),
-        target_keys,
-        joined: layout.joined,
-    })
-}
-
-/// The name among `names` that a column is found by.
-#[pyfunction]
-pub fn find_column(names: Vec<String>, name: &str) -> Result<String> {
-    Ok(names[position_of(&names, &Field::new(name, Want::Text, Spelling::Auto))?].clone())
+        run(py, given.threads, progress.as_ref(), |runner| driver::evaluate(request, runner))?;
+    Outcome::of(py, outcome)
 }
 
 #[pyfunction]
-pub fn check_findings(parts: Vec<String>, reading: Reading) -> Result<()> {
-    let mut whole = Findings::default();
+pub fn check_together(parts: Vec<String>, given: GivenOptions<'_>) -> Result<()> {
+    let mut whole = DeferredChecks::default();
     for part in parts {
         whole.merge(serde_json::from_str(&part).map_err(Error::value)?);
     }
-    Ok(whole.check(reading.on_missing()?, reading.close_gaps, Spelling::parse(&reading.ids)?)?)
+    Ok(whole.check(&given.parse()?)?)
 }
 
-#[derive(IntoPyObject)]
-pub struct RowTargets<'py> {
-    targets: IdRows,
-    exclude: Option<IdRows>,
-    possible_key: Option<String>,
-    keys: Vec<Bound<'py, PyAny>>,
-    key_names: Vec<String>,
-    labels: Vec<Bound<'py, PyAny>>,
-}
-
-/// Targets that go with a matrix, a case in each row.
+/// How the tables would be read, as JSON; and for each, the columns whose values cannot matter.
 #[pyfunction]
-pub fn read_targets<'py>(
+pub fn describe(
+    arguments: Arguments<'_>,
+    given: GivenOptions<'_>,
+) -> Result<(String, Vec<Vec<String>>)> {
+    let options = given.parse()?;
+    let inputs: Inputs = driver::describe(arguments.request(&options)?)?;
+    let unread = inputs.iter().map(|(_, own)| {
+        own.unused.iter().filter(|name| !own.checked.contains(name)).cloned().collect()
+    });
+    Ok((serde_json::to_string(&inputs).map_err(Error::value)?, unread.collect()))
+}
+
+/// Which of `names` a column is found by, and the fields that lead from there to its values.
+#[pyfunction]
+pub fn locate_column(names: Vec<String>, name: &str) -> Result<(usize, Vec<String>)> {
+    let columns = names.into_iter().map(|own| ColumnInfo::new(own, DataKind::Other));
+    Ok(Schema::new(columns).locate(name)?)
+}
+
+/// A table of targets or exclusions as rows in the order of `keys`, and how it was read.
+#[pyfunction]
+pub fn align<'py>(
     py: Python<'py>,
-    source: Source<'py>,
-    reading: Reading,
-    threads: Option<usize>,
-) -> Result<RowTargets<'py>> {
-    let table = source.open(py, "targets", reading.header(true, false)?)?;
-    let fields = TargetFields::alone(&table, &reading.named()?, Spelling::parse(&reading.ids)?)?;
-    let truth =
-        run(py, threads, None, |runner| Truth::read(&table, &fields, &reading.labels, runner))?;
-    let columns = |columns: &[_]| {
-        columns.iter().map(|column| to_python(py, column)).collect::<PyResult<Vec<_>>>()
-    };
-    Ok(RowTargets {
-        possible_key: fields.possible_key(&table),
-        keys: columns(&truth.keys)?,
-        labels: columns(&truth.labels)?,
-        key_names: fields.keys.into_iter().map(|field| field.name).collect(),
-        targets: IdRows(truth.targets),
-        exclude: truth.exclude.map(|lists| IdRows(Targets { lists, gains: Vec::new() })),
-    })
+    table: TableInput<'py>,
+    are_targets: bool,
+    keys: Vec<Bound<'py, PyAny>>,
+    given: GivenOptions<'py>,
+) -> Result<(IdRows, String)> {
+    let name = if are_targets { InputName::Targets } else { InputName::Exclude };
+    let (input, keys, options) = (table.open(name)?, read_keys(&keys)?, given.parse()?);
+    let (rows, description) =
+        run(py, given.threads, None, |runner| driver::align(name, input, &keys, &options, runner))?;
+    Ok((rows.into(), serde_json::to_string(&description).map_err(Error::value)?))
 }
 
-/// Ids from the command line, which like those of a text file have no declared type.
+/// The keys and the `labels` of a table of targets.
 #[pyfunction]
-pub fn parse_ids(words: Vec<String>, ids: &str) -> Result<IdRows> {
-    let field = Field::new("", Want::Id, Spelling::parse(ids)?);
-    let mut builder = Builder::new(&field);
-    words.iter().try_for_each(|word| builder.text_cell(word.as_bytes()))?;
-    Ok(IdRows(Targets { lists: builder.finish().lists, gains: Vec::new() }))
-}
-
-/// Without a `separator`, the file is Parquet.
-#[pyfunction]
-pub fn write_per_case(
-    py: Python<'_>,
-    path: PathBuf,
-    separator: Option<char>,
-    ranks: PyRef<'_, Ranks>,
-    key_names: Vec<String>,
-    figures: Vec<(String, PyReadonlyArray1<'_, f64>)>,
-) -> Result<()> {
-    let figures = figures
-        .iter()
-        .map(|(name, values)| Ok((name.as_str(), values.as_slice()?)))
-        .collect::<PyResult<_>>()?;
-    let table =
-        PerCase { keys: key_names.iter().map(String::as_str).zip(&ranks.keys).collect(), figures };
-    run(py, None, None, |runner| match separator {
-        Some(separator) => table.write_csv(File::create(path)?, separator as u8, runner),
-        None => table.write_parquet(File::create(path)?, runner),
-    })
-    .map_err(|failure| match failure {
-        Failure::Core(error) => PyOSError::new_err(error.to_string()).into(),
-        interrupted => interrupted,
-    })
-}
-
-#[pyfunction]
-pub fn spreadsheet_text(text: &str) -> String {
-    write::spreadsheet_text(text).into_owned()
+pub fn read_labels<'py>(
+    py: Python<'py>,
+    table: TableInput<'py>,
+    given: GivenOptions<'py>,
+) -> Result<Outcome<'py>> {
+    let (input, options) = (table.open(InputName::Targets)?, given.parse()?);
+    Outcome::of(
+        py,
+        run(py, given.threads, None, |runner| driver::read_labels(input, &options, runner))?,
+    )
 }

@@ -28,7 +28,7 @@ impl Tally {
 
     /// The work is done on a copy, so that other threads can use this tally meanwhile.
     fn add(own: &Bound<'_, Self>, ranks: PyRef<'_, Ranks>) -> Result<()> {
-        let (mut added, ranks) = (own.borrow().0.emptied(), &ranks.ranks);
+        let (mut added, ranks) = (own.borrow().0.emptied(), &ranks.0);
         run(own.py(), None, None, |runner| added.add_in_parallel(ranks, runner))?;
         Ok(own.borrow_mut().0.merge(&added)?)
     }
@@ -57,8 +57,9 @@ impl Tally {
     #[staticmethod]
     fn from_json(state: &str) -> Result<Self> {
         Ok(Self(
-            serde_json::from_str(state)
-                .map_err(|error| Error::value(error).within("a stored evaluator"))?,
+            serde_json::from_str(state).map_err(|error| {
+                Error::value(format!("the stored evaluator is damaged: {error}"))
+            })?,
         ))
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::spelled::Spelled;
-use super::{Id, Types};
+use super::{IGNORE_INDEX, Id, Types};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -30,7 +30,10 @@ impl<'a> Ids<'a> {
     /// -1 pads.
     pub fn signed(values: impl Into<Cow<'a, [i64]>>) -> Self {
         let values = values.into();
-        let types = Types { int: values.iter().any(|&value| value != -1), text: false };
+        let types = Types {
+            int: values.iter().any(|&value| value != -1 && value != IGNORE_INDEX),
+            text: false,
+        };
         Self { store: Store::Signed(values), types }
     }
 
@@ -66,7 +69,9 @@ impl<'a> Ids<'a> {
         spelled.stash(&bytes);
         // Strings are compared only with strings here, so none has to be looked at as a number.
         for (string, start) in codes.chunks_exact(length.max(1)).zip((0..).step_by(length.max(1))) {
-            spelled.push_stashed(start..start + used(string) as usize);
+            let length = used(string) as usize;
+            spelled.holds.other_padding |= length == 0;
+            spelled.push_stashed(start..start + length);
         }
         Ok(ids)
     }
@@ -136,15 +141,32 @@ impl<'a> Ids<'a> {
         matches!(&self.store, Store::Spelled(spelled) if spelled.holds.word)
     }
 
+    /// Whether any id may be a number, in any spelling.
+    pub fn has_number(&self) -> bool {
+        !matches!(&self.store, Store::Spelled(own) if !own.holds.integer && !own.holds.odd_number)
+    }
+
     /// Whether any id is a number in an unusual spelling, such as `0123`.
     #[inline]
     pub fn has_odd_number(&self) -> bool {
         matches!(&self.store, Store::Spelled(spelled) if spelled.holds.odd_number)
     }
 
-    /// Whether any text id has the byte in it.
-    pub fn has_byte(&self, byte: u8) -> bool {
-        self.is_text() && self.iter().any(|id| matches!(id, Id::Text(text) if text.contains(&byte)))
+    pub fn has_padding(&self) -> bool {
+        match &self.store {
+            Store::Signed(values) => values.contains(&-1),
+            Store::Unsigned(_) => false,
+            Store::Spelled(spelled) => spelled.holds.pad,
+        }
+    }
+
+    /// Whether any id may be -100 or the empty string.
+    pub(crate) fn may_have_other_padding(&self) -> bool {
+        match &self.store {
+            Store::Signed(values) => values.contains(&IGNORE_INDEX),
+            Store::Unsigned(_) => false,
+            Store::Spelled(spelled) => spelled.holds.other_padding,
+        }
     }
 
     #[inline(always)]
@@ -168,7 +190,7 @@ impl<'a> Ids<'a> {
     /// Pushes text that its source declared to be a string.
     #[inline(always)]
     pub fn push_string(&mut self, text: &[u8]) {
-        self.types.text = true;
+        self.types.text |= !text.is_empty();
         if Id::is_plain_text(text) {
             let start = self.stash(text);
             self.push_stashed(start..start + text.len());
@@ -230,11 +252,15 @@ impl<'a> Ids<'a> {
     }
 
     pub fn append(&mut self, other: &Ids<'_>) {
+        self.append_range(other, 0..other.len());
+    }
+
+    pub fn append_range(&mut self, other: &Ids<'_>, range: Range<usize>) {
         self.types.add(other.types);
         match (self.signed_mut(), &other.store) {
-            (Some(values), Store::Signed(added)) => values.extend_from_slice(added),
-            (_, Store::Spelled(added)) => self.spelled().extend_from(added, 0..added.len()),
-            _ => other.iter().for_each(|id| self.push(id)),
+            (Some(values), Store::Signed(added)) => values.extend_from_slice(&added[range]),
+            (_, Store::Spelled(added)) => self.spelled().extend_from(added, range),
+            _ => other.slice(range).for_each(|id| self.push(id)),
         }
     }
 
@@ -253,33 +279,43 @@ impl<'a> Ids<'a> {
             (Store::Signed(values), Id::Int(value)) => {
                 i64::try_from(value).is_ok_and(|value| values[range].contains(&value))
             }
-            _ => self.place_of(range, id).is_some(),
+            _ => self.position(range, id).is_some(),
         }
     }
 
-    /// How many ids that are not padding stand in `range` before the first that equals `id`.
+    /// How many ids stand in `range` before the first that equals `id`.
     #[inline]
-    pub fn place_of(&self, range: Range<usize>, id: Id<'_>) -> Option<usize> {
-        let found = match (&self.store, id) {
-            (Store::Spelled(spelled), Id::Text(text)) => {
-                let found = spelled.find(range.clone(), text);
-                if !spelled.holds.pad {
-                    return found;
-                }
-                found?
-            }
+    pub fn position(&self, range: Range<usize>, id: Id<'_>) -> Option<usize> {
+        match (&self.store, id) {
             (Store::Signed(values), Id::Int(value)) => {
                 let value = i64::try_from(value).ok()?;
-                let before =
-                    &values[range.clone()][..values[range].iter().position(|&own| own == value)?];
-                return Some(before.iter().filter(|&&own| own != -1).count());
+                values[range].iter().position(|&own| own == value)
             }
+            (Store::Spelled(spelled), Id::Text(text)) => spelled.find(range, text),
             (Store::Spelled(spelled), Id::Int(value)) => {
-                spelled.find(range.clone(), itoa::Buffer::new().format(value).as_bytes())?
+                spelled.find(range, itoa::Buffer::new().format(value).as_bytes())
             }
-            _ => self.slice(range.clone()).position(|own| own == id)?,
-        };
-        Some(self.slice(range.start..range.start + found).filter(|&own| own != Id::Pad).count())
+            _ => self.slice(range).position(|own| own == id),
+        }
+    }
+
+    /// Like [`Self::position`], but padding takes no place.
+    #[inline]
+    pub fn place_of(&self, range: Range<usize>, id: Id<'_>) -> Option<usize> {
+        let before = range.start..range.start + self.position(range, id)?;
+        Some(match &self.store {
+            Store::Signed(values) => values[before].iter().filter(|&&own| own != -1).count(),
+            Store::Spelled(spelled) if spelled.holds.pad => {
+                self.slice(before).filter(|&own| own != Id::Pad).count()
+            }
+            _ => before.len(),
+        })
+    }
+
+    /// The bytes of an id, if the column is stored as text. Equal ids have equal bytes.
+    #[inline(always)]
+    pub fn stored_text(&self, index: usize) -> Option<&[u8]> {
+        if let Store::Spelled(spelled) = &self.store { Some(spelled.text(index)) } else { None }
     }
 }
 

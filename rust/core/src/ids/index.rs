@@ -210,7 +210,10 @@ impl Index {
         }
         let hash = key.parts().fold(0, |hash, part| self.mix(hash, part));
         self.probe(hash, |number| self.key(number).equals(key)).unwrap_or_else(|slot| {
-            self.columns.iter_mut().zip(key.parts()).for_each(|(column, id)| column.push(id));
+            for (column, added) in self.columns.iter_mut().zip(key.columns) {
+                column.push(added.get(key.row));
+                column.types.add(added.types);
+            }
             self.occupy(slot, hash)
         })
     }
@@ -304,14 +307,22 @@ impl IdSet {
         self.ids.is_empty()
     }
 
+    fn index(&self) -> &Index {
+        self.index.get_or_init(|| {
+            let built = Index::build(vec![self.ids.clone()], &Runner::new(Some(1)));
+            built.expect("nothing interrupts").0
+        })
+    }
+
     #[inline]
     pub fn contains(&self, id: Id<'_>) -> bool {
-        let build = || {
-            Index::build(vec![self.ids.clone()], &Runner::new(Some(1)))
-                .expect("nothing interrupts")
-                .0
-        };
-        !self.is_empty() && self.index.get_or_init(build).find(id).is_some()
+        !self.is_empty() && self.index().find(id).is_some()
+    }
+
+    /// A member that is the same number as `id`, in any spelling.
+    pub fn find_as_number(&self, id: Id<'_>) -> Option<Id<'_>> {
+        let index = (!self.is_empty()).then(|| self.index())?;
+        index.find_as_number([id].into_iter()).map(|at| index.columns[0].get(at))
     }
 }
 

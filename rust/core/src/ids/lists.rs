@@ -34,6 +34,72 @@ impl Bounds {
         }
     }
 
+    /// Where some consecutive rows lie together.
+    #[inline]
+    pub fn spanning(&self, rows: Range<usize>) -> Range<usize> {
+        match self {
+            Self::Even { width, .. } => rows.start * width..rows.end * width,
+            Self::Offsets(offsets) => offsets[rows.start]..offsets[rows.end],
+        }
+    }
+
+    pub fn longest(&self) -> usize {
+        match self {
+            Self::Even { rows, width } => (*rows).min(1) * width,
+            Self::Offsets(offsets) => {
+                offsets.windows(2).map(|two| two[1] - two[0]).max().unwrap_or(0)
+            }
+        }
+    }
+
+    /// Adds rows as long as some of `other`'s.
+    pub fn append_rows(&mut self, other: &Self, added: Range<usize>) {
+        if let (Self::Even { rows, width }, Self::Even { width: other_width, .. }) = (&*self, other)
+            && (*rows == 0 || width == other_width)
+        {
+            *self = Self::Even { rows: rows + added.len(), width: *other_width };
+            return;
+        }
+        let mut end = self.spanning(0..self.rows()).end;
+        for row in added {
+            end += other.of(row).len();
+            self.push(end);
+        }
+    }
+
+    pub fn take(&self, rows: impl Iterator<Item = usize>) -> Self {
+        if let Self::Even { width, .. } = *self {
+            return Self::Even { rows: rows.count(), width };
+        }
+        let mut taken = Self::default();
+        rows.for_each(|row| taken.append_rows(self, row..row + 1));
+        taken
+    }
+
+    /// The places of `numbers`, which are below `count`, sorted stably by their number; and where
+    /// each number's places then lie.
+    pub fn group(numbers: &[u32], count: usize) -> (Vec<u32>, Self) {
+        let mut offsets = vec![0; count + 2];
+        numbers.iter().for_each(|&number| offsets[number as usize + 2] += 1);
+        (2..offsets.len()).for_each(|at| offsets[at] += offsets[at - 1]);
+        let mut places = vec![0; numbers.len()];
+        for (&number, place) in numbers.iter().zip(0..) {
+            let next = &mut offsets[number as usize + 1];
+            places[*next] = place;
+            *next += 1;
+        }
+        offsets.pop();
+        (places, Self::Offsets(offsets))
+    }
+
+    /// Forgets where the last row ends.
+    pub fn pop(&mut self) {
+        match self {
+            Self::Even { rows, .. } => *rows -= 1,
+            Self::Offsets(offsets) => _ = offsets.pop(),
+        }
+    }
+
     /// Adds a row that runs from the end of the last to `end`.
     #[inline]
     pub fn push(&mut self, end: usize) {
@@ -83,21 +149,29 @@ impl<'a> Lists<'a> {
     }
 
     pub fn append(&mut self, other: &Lists<'_>) {
-        let before = self.ids.len();
-        self.ids.append(&other.ids);
-        (0..other.len()).for_each(|row| self.bounds.push(before + other.bounds.of(row).end));
+        self.append_rows(other, 0..other.len());
+    }
+
+    pub fn append_rows(&mut self, other: &Lists<'_>, rows: Range<usize>) {
+        let span = other.bounds.spanning(rows.clone());
+        self.bounds.append_rows(&other.bounds, rows);
+        self.ids.append_range(&other.ids, span);
     }
 
     pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Lists<'static> {
         if self.is_one_each() {
             return Lists::one_each(self.ids.take(rows));
         }
-        let (mut bounds, mut end) = (Bounds::default(), 0);
-        for row in rows.clone() {
-            end += self.bounds.of(row).len();
-            bounds.push(end);
-        }
+        let bounds = self.bounds.take(rows.clone());
         Lists { ids: self.ids.take(rows.flat_map(|row| self.bounds.of(row))), bounds }
+    }
+
+    /// Makes one row of each group of consecutive rows.
+    pub fn merge_rows(&mut self, groups: &Bounds) {
+        let mut merged = Bounds::default();
+        (0..groups.rows())
+            .for_each(|group| merged.push(self.bounds.spanning(groups.of(group)).end));
+        self.bounds = merged;
     }
 
     pub fn into_owned(self) -> Lists<'static> {

@@ -2,6 +2,7 @@
 
 mod column;
 mod index;
+mod keys;
 mod lists;
 mod spelled;
 
@@ -9,10 +10,14 @@ use std::fmt::{self, Display};
 
 pub use column::Ids;
 pub use index::{ABSENT, IdSet, Index, Key};
+pub use keys::Keys;
 pub use lists::{Bounds, Lists};
 pub use spelled::MOST_ID_BYTES;
 
-use crate::{Error, Result, bail};
+use crate::{Error, Hint, Result, bail};
+
+/// PyTorch's label for a position that is not scored. It pads, and on its own is no target.
+pub const IGNORE_INDEX: i64 = -100;
 
 /// Text that spells an integer in its one plain way is that integer, so that ids from a text file
 /// meet ids from a typed one. [`Types`] keeps what a typed source declared.
@@ -110,9 +115,10 @@ impl<'a> Id<'a> {
     /// The error for two ids that differ as text and agree as numbers.
     pub fn spelled_differently(self, other: Id<'_>) -> Error {
         Error::value(format!(
-            "{self} and {other} are one number spelled in two ways, and may or may not be one id; \
-             use ids=\"number\" to match them, or ids=\"text\" to keep them apart"
+            "{self} and {other} are one number spelled in two ways, and may or may not be one id"
         ))
+        .hint(Hint::set("ids", "number").because("to match them"))
+        .hint(Hint::set("ids", "text").because("to keep them apart"))
     }
 }
 

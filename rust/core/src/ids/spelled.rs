@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Id;
+use super::{IGNORE_INDEX, Id};
 
 /// No UTF-8 text holds this byte.
 const PAD: &[u8] = &[0xFF];
@@ -36,6 +36,9 @@ pub(super) struct Holds {
     /// Text that is no number in any spelling.
     pub word: bool,
     pub pad: bool,
+    pub integer: bool,
+    /// The empty string, or -100.
+    pub other_padding: bool,
     pub odd_number: bool,
 }
 
@@ -101,9 +104,14 @@ impl Spelled {
     pub fn push(&mut self, id: Id<'_>) {
         let start = self.own().len();
         match id {
-            Id::Int(value) => self.own.extend(itoa::Buffer::new().format(value).as_bytes()),
+            Id::Int(value) => {
+                self.holds.integer = true;
+                self.holds.other_padding |= value == IGNORE_INDEX.into();
+                self.own.extend(itoa::Buffer::new().format(value).as_bytes());
+            }
             Id::Text(text) => {
                 let is_number = matches!(id.as_number(), Id::Int(_));
+                self.holds.other_padding |= text.is_empty();
                 self.holds.word |= !is_number;
                 self.holds.odd_number |= is_number;
                 self.own.extend_from_slice(text);
@@ -121,6 +129,8 @@ impl Spelled {
         self.holds = Holds {
             word: ours.word | theirs.word,
             pad: ours.pad | theirs.pad,
+            integer: ours.integer | theirs.integer,
+            other_padding: ours.other_padding | theirs.other_padding,
             odd_number: ours.odd_number | theirs.odd_number,
         };
         // Finding every span first lets their cache misses overlap.

@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 use super::{DType, Layout, Source, Tile, View};
 use crate::Result;
-use crate::ids::{Bounds, Id, Ids, Lists};
+use crate::ids::{Bounds, IGNORE_INDEX, Id, Ids, Lists};
 use crate::simd::level;
 
 /// Holds the converted values of a tile.
@@ -123,6 +123,11 @@ impl<'a> View<'a> {
         out.clear();
         for row in 0..tile.rows() {
             for &value in tile.row(row) {
+                if value.is_nan() {
+                    // It pads, and unlike -1 is no target on its own.
+                    out.push(IGNORE_INDEX);
+                    continue;
+                }
                 Id::from_float(value, digits).map_err(|error| error.in_case(row))?;
                 out.push(value as i64);
             }

@@ -34,9 +34,16 @@ pub struct Tile<'a, T> {
     borrowed: PhantomData<&'a [T]>,
 }
 
+/// Whether every value of `size` units, at these `strides`, lies within `length` units.
+fn fits(shape: [usize; 2], strides: [usize; 2], size: usize, length: usize) -> bool {
+    let reach = |axis: usize| (shape[axis] - 1).checked_mul(strides[axis]);
+    let end = || reach(0)?.checked_add(reach(1)?)?.checked_add(size);
+    shape.contains(&0) || end().is_some_and(|end| end <= length)
+}
+
 impl<'a, T> Tile<'a, T> {
     pub fn of(values: &'a [T], rows: usize, columns: usize, stride: usize) -> Self {
-        assert!(rows == 0 || (rows - 1) * stride + columns <= values.len());
+        assert!(fits([rows, columns], [stride, 1], 1, values.len()));
         Self {
             values: values.as_ptr(),
             rows,
@@ -53,10 +60,9 @@ impl<'a, T> Tile<'a, T> {
     #[inline(always)]
     pub fn row(&self, row: usize) -> &'a [T] {
         assert!(row < self.rows);
+        let start = self.values.wrapping_offset((row as isize).wrapping_mul(self.stride));
         // SAFETY: both constructors make sure that each row is `columns` aligned, readable values.
-        unsafe {
-            std::slice::from_raw_parts(self.values.offset(row as isize * self.stride), self.columns)
-        }
+        unsafe { std::slice::from_raw_parts(start, self.columns) }
     }
 
     /// The same values, which are of type `dtype`.
@@ -99,8 +105,7 @@ impl<'a> View<'a> {
     pub fn of(bytes: &'a [u8], layout: Layout, stride: usize) -> Self {
         let Layout { rows, columns, dtype, swapped, by_column } = layout;
         let strides = if by_column { [dtype.size(), stride] } else { [stride, dtype.size()] };
-        let last = rows.saturating_sub(1) * strides[0] + columns.saturating_sub(1) * strides[1];
-        assert!(rows == 0 || columns == 0 || last + dtype.size() <= bytes.len());
+        assert!(fits([rows, columns], strides, dtype.size(), bytes.len()));
         // SAFETY: the last value lies within `bytes`, and the strides are not negative.
         unsafe {
             Self::from_raw(
@@ -120,7 +125,8 @@ impl<'a> View<'a> {
     }
 
     pub fn part(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        assert!(rows.end <= self.layout.rows && columns.end <= self.layout.columns);
+        assert!(rows.start <= rows.end && rows.end <= self.layout.rows);
+        assert!(columns.start <= columns.end && columns.end <= self.layout.columns);
         let layout = Layout { rows: rows.len(), columns: columns.len(), ..self.layout };
         Self { start: self.address(rows.start, columns.start), layout, ..*self }
     }
@@ -139,7 +145,8 @@ impl<'a> View<'a> {
         let (Layout { rows, columns, .. }, size) = (self.layout, size_of::<T>() as isize);
         assert_eq!(size_of::<T>(), self.layout.dtype.size());
         let plain = !self.layout.swapped
-            && rows * columns > 0
+            && rows > 0
+            && columns > 0
             && (self.strides[1] == size || columns == 1)
             && self.strides[0] % size == 0
             && self.start.cast::<T>().is_aligned();
@@ -158,8 +165,9 @@ impl<'a> View<'a> {
         let Layout { rows, columns, .. } = self.layout;
         // Rows a power of two apart would compete for the same few cache sets.
         let stride = if columns % 256 == 0 { columns + 64 / size_of::<T>() } else { columns };
-        if scratch.len() < rows * stride {
-            scratch.resize(rows * stride, T::zeroed());
+        let length = rows.checked_mul(stride).expect("a tile fits in memory");
+        if scratch.len() < length {
+            scratch.resize(length, T::zeroed());
         }
         self.copy_to(level(), scratch, stride);
         Tile::of(scratch, rows, columns, stride)
@@ -294,5 +302,24 @@ impl Source for View<'_> {
         visit: &mut dyn FnMut(View<'_>) -> Result<()>,
     ) -> Result<()> {
         visit(self.part(rows, columns))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "fits")]
+    fn a_view_whose_extent_wraps_around_is_refused() {
+        let layout =
+            Layout { rows: 5, columns: 1, dtype: DType::F32, swapped: false, by_column: false };
+        View::of(&[0; 4], layout, usize::MAX / 4 + 1);
+    }
+
+    #[test]
+    #[should_panic(expected = "fits")]
+    fn a_tile_whose_extent_wraps_around_is_refused() {
+        Tile::of(&[0u8], 3, 1, usize::MAX / 2 + 1);
     }
 }

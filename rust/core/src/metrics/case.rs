@@ -5,7 +5,7 @@
 
 use super::series::{discounts, reciprocals};
 use super::{Kind, Metric, Ties};
-use crate::{NO_TARGET, Ranks, Result, UNSEEN, bail};
+use crate::{NO_TARGET, Ranks, Result, Runner, UNSEEN, bail};
 
 #[derive(Clone, Copy)]
 struct Place {
@@ -103,7 +103,8 @@ impl Case {
         }
     }
 
-    pub fn value(&self, metric: &Metric, runs: &[Run]) -> f64 {
+    /// The value means nothing once `runner` is interrupted.
+    pub fn value(&self, metric: &Metric, runs: &[Run], runner: &Runner<'_>) -> f64 {
         let k = metric.cutoff.map_or(u64::MAX, u64::from);
         let Some(best) = runs.first().filter(|run| run.above < k) else { return 0.0 };
         let within = || runs.iter().take_while(|run| run.above < k);
@@ -117,7 +118,7 @@ impl Case {
         let (all, capped) = (self.gains.len() as f64, k.min(self.gains.len() as u64));
         let value = match metric.kind {
             Kind::Hit => best.chance_of_hit(k),
-            Kind::Mrr => best.reciprocal_of_first(k),
+            Kind::Mrr => best.reciprocal_of_first(k, runner),
             Kind::Recall => found() / all,
             Kind::RecallCapped => found() / capped as f64,
             Kind::Precision => found() / k as f64,
@@ -155,7 +156,7 @@ impl Run {
             .fold(0.0, |hit, i| hit + (1.0 - hit) * within as f64 / (self.size - i) as f64)
     }
 
-    fn reciprocal_of_first(&self, k: u64) -> f64 {
+    fn reciprocal_of_first(&self, k: u64, runner: &Runner<'_>) -> f64 {
         let within = self.ranks_within(k);
         if self.targets == 1 {
             return reciprocals(self.above, within) / self.size as f64;
@@ -165,7 +166,8 @@ impl Run {
             let here = self.targets as f64 / (self.size - step) as f64;
             sum += none_yet * here / (self.above + step + 1) as f64;
             none_yet *= 1.0 - here;
-            if none_yet < 1e-18 {
+            // A tie can span billions of ranks.
+            if none_yet < 1e-18 || step % (1 << 14) == 1 << 13 && runner.check().is_err() {
                 break;
             }
         }
@@ -187,12 +189,18 @@ impl Run {
 }
 
 /// The metric for each case, or NaN for a case that is left out.
-pub fn per_case(ranks: &Ranks, metric: &Metric, ties: Ties) -> Result<Vec<f64>> {
+pub fn per_case(
+    ranks: &Ranks,
+    metric: &Metric,
+    ties: Ties,
+    runner: &Runner<'_>,
+) -> Result<Vec<f64>> {
     let mut open = false;
     let values = each_case(ranks, ties, |case, runs| {
         open |= case.is_open(metric);
-        case.value(metric, runs)
+        case.value(metric, runs, runner)
     });
+    runner.check()?;
     if open {
         ranks.depth.check(&metric.name, metric.cutoff)?;
     }
@@ -203,7 +211,7 @@ pub fn per_case(ranks: &Ranks, metric: &Metric, ties: Ties) -> Result<Vec<f64>> 
 pub fn positions(ranks: &Ranks, ties: Ties) -> Result<Vec<f64>> {
     if ties == Ties::Expected {
         bail!(
-            "a tied target has no one position under ties=\"expected\", and a metric of its mean \
+            "a tied target has no one position under expected ties, and a metric of its mean \
              position is wrong; use first, optimistic or pessimistic, or ask for per-case metrics"
         );
     }

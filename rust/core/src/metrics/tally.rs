@@ -95,9 +95,11 @@ impl Tally {
         self.metrics.iter().map(|metric| metric.name.as_str()).collect()
     }
 
-    pub fn add(&mut self, ranks: &Ranks) {
-        self.add_cases(ranks, 0..ranks.len());
+    /// Adds the cases on the calling thread. After an interruption the totals mean nothing.
+    pub fn add(&mut self, ranks: &Ranks, runner: &Runner<'_>) -> Result<()> {
+        self.add_cases(ranks, 0..ranks.len(), runner);
         self.add_notes(ranks);
+        runner.check()
     }
 
     /// Like [`Self::add`], on several threads. If it is interrupted, nothing has been added.
@@ -111,7 +113,7 @@ impl Tally {
             jobs,
             || self.emptied(),
             |part, cases| {
-                part.add_cases(ranks, cases);
+                part.add_cases(ranks, cases, runner);
                 Ok(())
             },
         )?;
@@ -128,7 +130,7 @@ impl Tally {
         self.unmatched += ranks.unmatched;
     }
 
-    fn add_cases(&mut self, ranks: &Ranks, cases: Range<usize>) {
+    fn add_cases(&mut self, ranks: &Ranks, cases: Range<usize>, runner: &Runner<'_>) {
         let (mut case, mut runs) = (Case::default(), Default::default());
         let deepest = self.metrics.iter().map(|metric| metric.cutoff.unwrap_or(NO_TARGET)).max();
         let worthless = deepest.unwrap_or(0)..NO_TARGET;
@@ -144,16 +146,16 @@ impl Tally {
                 self.cases += 1;
             } else {
                 case.load(ranks, index);
-                self.add_case(&case, 1, &mut runs);
+                self.add_case(&case, 1, &mut runs, runner);
             }
         }
         for (times, index) in bins.into_iter().filter(|&(times, _)| times > 0) {
             case.load(ranks, index);
-            self.add_case(&case, times, &mut runs);
+            self.add_case(&case, times, &mut runs, runner);
         }
     }
 
-    fn add_case(&mut self, case: &Case, times: u64, runs: &mut [Vec<Run>; 3]) {
+    fn add_case(&mut self, case: &Case, times: u64, runs: &mut [Vec<Run>; 3], runner: &Runner<'_>) {
         if !case.has_target() {
             self.skipped += times;
             return;
@@ -164,7 +166,7 @@ impl Tally {
             case.arrange(rule, runs);
         }
         for (metric, total) in self.metrics.iter().zip(&mut self.totals) {
-            let value = |rule: usize| fixed(case.value(metric, &runs[rule]));
+            let value = |rule: usize| fixed(case.value(metric, &runs[rule], runner));
             let mut values = [0; 3];
             if is_tied {
                 values = [0, value(1), value(2)];

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use crate::cases::{Cases, Catalog};
-use crate::ids::{Bounds, Id, IdSet, Ids, Index, Types};
-use crate::{Error, MOST_CANDIDATES, NEVER, Result, Runner, Slots, bail, blocks};
+use crate::cases::{Cases, Catalog, Rules};
+use crate::ids::{Bounds, Id, Ids, Index, Types};
+use crate::padding::Padding;
+use crate::{Error, Hint, MOST_CANDIDATES, NEVER, Result, Runner, Slots, bail, blocks};
 
 /// Which id each column of a score matrix has.
 pub struct Columns {
@@ -22,7 +23,7 @@ impl Columns {
         }
         let Some(ids) = item_ids else {
             if Id::checked_int(first_id).is_none() {
-                bail!("first_id={first_id} is outside the range of 64-bit integers");
+                bail!("the first id, {first_id}, is outside the range of 64-bit integers");
             }
             return Ok(Self { count, first_id, named: None, types: Types::INT });
         };
@@ -32,8 +33,9 @@ impl Columns {
         if ids.len() != count {
             bail!("item_ids has {} ids but there are {count} columns; name each once", ids.len());
         }
-        let columns: Vec<_> =
-            (0..count as u32).filter(|&column| ids.get(column as usize) != Id::Pad).collect();
+        let columns: Vec<_> = (0..count as u32)
+            .filter(|&column| !Padding::default().contains(ids.get(column as usize), ids))
+            .collect();
         let real = ids.take(columns.iter().map(|&column| column as usize));
         let (index, numbers) = Index::build(vec![real], &Runner::new(Some(1)))?;
         if let Some((at, &number)) =
@@ -44,6 +46,45 @@ impl Columns {
             bail!("item_ids names both column {earlier} and column {column} {id}; ids must differ");
         }
         Ok(Self { count, first_id, named: Some((index, columns)), types: ids.types })
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Turns the column numbers of a sparse matrix into ids, if it lines up with these columns.
+    pub fn name_sparse(&self, name: &str, ids: &mut Ids<'_>, width: usize) -> Result<()> {
+        if width != self.count {
+            let holds_ids =
+                self.first_id == 0 || width as i128 == self.count as i128 + self.first_id;
+            if self.named.is_some() || !holds_ids {
+                let count = self.count;
+                bail!(
+                    "{name} has {width} columns but there are {count} items; give it one for each"
+                );
+            }
+            return Ok(());
+        }
+        if self.named.is_none() && self.first_id == 0 {
+            return Ok(());
+        }
+        let id_of = |column: Id<'_>| match (column, &self.named) {
+            (Id::Int(column), None) => Id::from_int(column + self.first_id),
+            (Id::Int(column), Some((index, columns))) => {
+                match columns.binary_search(&(column as u32)) {
+                    Ok(number) => index.columns()[0].get(number),
+                    Err(_) => Id::Pad,
+                }
+            }
+            _ => Id::Pad,
+        };
+        *ids = ids.iter().map(id_of).collect();
+        ids.types = self.types;
+        Ok(())
     }
 
     #[inline]
@@ -76,10 +117,11 @@ impl Columns {
         i64::try_from(self.first_id).ok().filter(|&first| first >= 0 && self.named.is_none())
     }
 
-    /// A bit for each column that is neither ignored nor named by padding; `None` if all are.
-    fn allowed(&self, ignore: &IdSet) -> Option<Vec<u64>> {
+    /// A bit for each column that is neither ignored nor padding; `None` if all are.
+    fn allowed(&self, rules: &Rules) -> Option<Vec<u64>> {
+        let (ignore, padding) = (&rules.ignore, rules.padding.added());
         let unnamed = self.named.as_ref().filter(|(_, columns)| columns.len() < self.count);
-        if ignore.is_empty() && unnamed.is_none() {
+        if ignore.is_empty() && padding.is_none() && unnamed.is_none() {
             return None;
         }
         let mut words = vec![if unnamed.is_some() { 0 } else { u64::MAX }; self.count.div_ceil(64)];
@@ -87,7 +129,9 @@ impl Columns {
             words[column as usize / 64] |= 1 << (column % 64);
         }
         let mut ignored = Vec::new();
-        self.find_all(ignore.ids(), 0..ignore.ids().len(), &mut ignored);
+        for set in [ignore].into_iter().chain(padding) {
+            self.find_all(set.ids(), 0..set.ids().len(), &mut ignored);
+        }
         for column in ignored {
             words[column as usize / 64] &= !(1 << (column % 64));
         }
@@ -113,16 +157,16 @@ impl Catalog for Columns {
         self.find(id).is_some()
     }
 
-    fn explain(&self) -> String {
-        let (first, count) = (self.first_id, self.count);
-        match self.named {
-            Some(_) => "is not in item_ids".into(),
-            None => format!(
-                "is not an item: with first_id={first}, the {count} columns are the ids {first} to \
-                 {}. If column 0 has another id, change first_id={first} to that",
-                first + count as i128 - 1
-            ),
+    fn unknown(&self, id: Id<'_>) -> Error {
+        if self.named.is_some() {
+            return Error::value(format!("target {id} is not in item_ids"));
         }
+        let (first, count) = (self.first_id, self.count);
+        let last = first + count as i128 - 1;
+        let reason = format!(
+            "target {id} is not an item: the {count} columns are the ids {first} to {last}"
+        );
+        Error::value(reason).hint(Hint::set("first_id", "N").because("if column 0 has another id"))
     }
 }
 
@@ -141,7 +185,7 @@ pub struct Plan {
 
 pub fn nan_score(case: usize, column: usize) -> Error {
     let message = format!(
-        "the score in column {column} is NaN, which has no rank; mend the model's output, or \
+        "the score in column {column} is NaN, which has no rank; fix the model's output, or \
          ignore or exclude that item"
     );
     Error::value(message).in_case(case)
@@ -155,9 +199,12 @@ impl Plan {
             "the columns, which have no item_ids,"
         };
         cases.check((items, columns.types))?;
+        if cases.rules.check_spelling {
+            cases.rules.ignore.ids().iter().try_for_each(|id| columns.check_spelling(id))?;
+        }
         let mut plan = Self {
             columns: columns.count,
-            allowed: columns.allowed(&cases.rules.ignore),
+            allowed: columns.allowed(cases.rules),
             ..Self::default()
         };
         if let Some(targets) = plan.plain_targets(cases, columns) {
@@ -196,7 +243,7 @@ impl Plan {
         let (mut targets, mut placed, mut gone) = (Vec::new(), Vec::new(), Vec::new());
         for case in range {
             if cases.rules.check_spelling {
-                let mut ids = cases.targets.lists.row(case);
+                let mut ids = cases.targets.lists.row(case).chain(cases.excluded(case));
                 ids.try_for_each(|id| columns.check_spelling(id))
                     .map_err(|error| error.in_case(case))?;
             }

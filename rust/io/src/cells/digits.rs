@@ -17,15 +17,23 @@ pub fn leading_integer(text: &[u8]) -> Option<(i64, usize)> {
     (length == 1 || (2..=18).contains(&length) && text[0] != b'0').then_some((value, length))
 }
 
-/// Appends integers of up to 16 digits that spaces or commas part. For any other text, appends
-/// nothing and is false. If `text` is part of `around`, it need not be copied to be padded.
+/// What came right after the integers of a list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gaps {
+    pub comma: bool,
+    /// A space with a digit on both sides.
+    pub space: bool,
+}
+
+/// Appends integers of up to 16 digits between spaces or commas. For any other text, appends
+/// nothing and is `None`. If `text` is part of `around`, it need not be copied to be padded.
 #[inline]
 pub fn push_integers(
     text: &[u8],
     around: &[u8],
     values: &mut Vec<i64>,
     scratch: &mut Vec<u8>,
-) -> bool {
+) -> Option<Gaps> {
     let margin =
         (text.as_ptr() as usize).wrapping_sub(around.as_ptr() as usize).checked_sub(MARGIN);
     let in_place = margin.and_then(|start| around.get(start..)?.get(..MARGIN + text.len() + SLACK));
@@ -33,11 +41,11 @@ pub fn push_integers(
         .filter(|padded| !padded[MARGIN - 1].is_ascii_digit())
         .unwrap_or_else(|| pad(text, scratch));
     let start = values.len();
-    let plain = dispatch!(level(), simd => parse(simd, padded, text.len(), values));
-    if !plain {
+    let gaps = dispatch!(level(), simd => parse(simd, padded, text.len(), values));
+    if gaps.is_none() {
         values.truncate(start);
     }
-    plain
+    gaps
 }
 
 fn pad<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
@@ -47,9 +55,10 @@ fn pad<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
 }
 
 #[inline(always)]
-fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) -> bool {
+fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) -> Option<Gaps> {
     let (mut earlier, mut earlier_zeros, mut earlier_minus) = (0u64, 0u64, 0u64);
     let (first, mut signs) = (values.len(), 0);
+    let (mut any_comma, mut any_space, mut earlier_spaces) = (0, 0, 0u64);
     // A token is read in the block where it has ended, so the last block may lie past the text.
     for offset in (0..=length).step_by(64) {
         let block: &[u8; MARGIN + SLACK] =
@@ -58,8 +67,13 @@ fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) 
         let inside = low_bits((length - offset).min(64));
         let digits = (bytes - b'0').simd_lt(10).to_bitmask() & inside;
         let minus = bytes.simd_eq(b'-').to_bitmask() & inside;
-        let gaps = (bytes.simd_eq(b' ') | bytes.simd_eq(b',') | bytes.simd_eq(b'\n')).to_bitmask();
+        let commas = bytes.simd_eq(b',').to_bitmask();
+        let gaps = commas | (bytes.simd_eq(b' ') | bytes.simd_eq(b'\n')).to_bitmask();
         let after_digit = digits << 1 | earlier >> 63;
+        let spaces = gaps & !commas & after_digit;
+        any_comma |= commas & inside;
+        any_space |= digits & (spaces << 1 | earlier_spaces >> 63);
+        earlier_spaces = spaces;
         let zeros = bytes.simd_eq(b'0').to_bitmask() & inside & !after_digit;
         let (after_zero, after_minus) =
             (zeros << 1 | earlier_zeros >> 63, minus << 1 | earlier_minus >> 63);
@@ -72,7 +86,7 @@ fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) 
             | minus & after_digit
             | after_minus & (!digits | zeros);
         if odd != 0 || (nines & nines << 8) >> 64 != 0 {
-            return false;
+            return None;
         }
         let mut ends = after_digit & !digits;
         let total = values.len() + ends.count_ones() as usize;
@@ -98,7 +112,7 @@ fn parse<S: Simd>(simd: S, padded: &[u8], length: usize, values: &mut Vec<i64>) 
     if signs != 0 {
         negate(&padded[MARGIN..][..length], &mut values[first..]);
     }
-    true
+    Some(Gaps { comma: any_comma != 0, space: any_space != 0 })
 }
 
 #[inline(never)]
@@ -186,7 +200,7 @@ mod tests {
             for (name, level) in ranktally_core::simd::levels() {
                 let (mut values, mut scratch) = (Vec::new(), Vec::new());
                 let plain = dispatch!(level, simd => parse(simd, pad(text.as_bytes(), &mut scratch), text.len(), &mut values));
-                prop_assert_eq!(plain.then_some(values), oracle(&text), "{}", name);
+                prop_assert_eq!(plain.map(|_| values), oracle(&text), "{}", name);
             }
         }
     }

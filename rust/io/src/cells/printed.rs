@@ -1,44 +1,82 @@
-//! Lists in a text cell: `7 13 105`, and what Python, NumPy, JSON and SQL print.
+//! Cells of text, and the lists in them: `7 13 105`, and what Python, NumPy, JSON and SQL print.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use memchr::{memchr, memchr2, memchr3};
 use ranktally_core::ids::{Id, excerpt};
 use ranktally_core::{Error, Result, bail};
 
-use super::digits::find_places;
-use super::scalar::{Decimal, is_null, number};
-use super::{Builder, Spelling, Want};
+use super::builder::Builder;
+use super::digits::{Gaps, find_places, leading_integer};
+use super::records::Attached;
+use super::scalar::is_grouped_by_thousands;
+use super::spec::ColumnType;
+use super::syntax::{Marks, SEPARATORS};
+use crate::columns::is_null;
+use crate::options::Spelling;
 
-/// Functions whose printed call stands for its first argument.
-const CALLS: [&[u8]; 9] = [
-    b"array",
-    b"tensor",
-    b"list",
-    b"set",
-    b"frozenset",
-    b"c",
-    b"Row",
-    b"ArraySeq",
-    b"WrappedArray",
-];
-
-pub fn is_bracketed(text: &[u8]) -> bool {
-    matches!(without_call(text), [b'[', .., b']'] | [b'(', .., b')'] | [b'{', .., b'}'])
+/// `array([1, 2], dtype=int32)` gives `[1, 2]`, `np.int64(7)` gives `7`, and `Row(a=1)` `(a=1)`.
+#[inline]
+fn without_call(text: &[u8]) -> &[u8] {
+    let open = text.ends_with(b")").then(|| memchr(b'(', text)).flatten();
+    let Some((name, call)) = open.map(|open| text.split_at(open)) else { return text };
+    let mut arguments = Elements { rest: &call[1..call.len() - 1], separators: b"," };
+    match name {
+        _ if inside_brackets(call).is_none() => text,
+        b"Row" | b"ArraySeq" | b"WrappedArray" => call,
+        [b'n', b'p', b'.', ..] | b"array" | b"tensor" | b"list" | b"set" | b"frozenset" => {
+            arguments.next().and_then(Result::ok).unwrap_or(b"[]")
+        }
+        _ => text,
+    }
 }
 
-/// `array([1, 2], dtype=int32)` gives `[1, 2]`, `np.int64(7)` gives `7`, and `c(1, 2)` `(1, 2)`.
-pub(super) fn without_call(text: &[u8]) -> &[u8] {
-    let open = text.ends_with(b")").then(|| text.iter().position(|&byte| byte == b'(')).flatten();
-    let Some((name, call)) = open.map(|open| text.split_at(open)) else { return text };
-    let arguments = &call[1..call.len() - 1];
-    if name.starts_with(b"np.") || CALLS[..5].contains(&name) {
-        Elements { rest: arguments, separators: b"," }.next().and_then(Result::ok).unwrap_or(b"[]")
-    } else if CALLS.contains(&name) {
-        call
-    } else {
-        text
-    }
+/// What stands within brackets that enclose all of `text`. `(500) Days (2009)` has none.
+#[inline]
+fn inside_brackets(text: &[u8]) -> Option<&[u8]> {
+    let ([b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}']) = text
+    else {
+        return None;
+    };
+    let first_close = memchr(text[text.len() - 1], inner);
+    let closes_early = first_close.is_some_and(|at| {
+        memchr(text[0], &inner[..at]).is_none() && memchr2(b'\'', b'"', &inner[..at]).is_none()
+    });
+    (!closes_early).then_some(inner)
+}
+
+/// Whether text within brackets is one word without quotes, as in `[PAD]`.
+fn is_one_word(inner: &[u8]) -> bool {
+    let is_structure = |byte: &u8| b" ,;|:='\"([{".contains(byte);
+    !is_numeric(inner) && !is_null(inner) && !inner.iter().any(is_structure)
+}
+
+/// Most targets that are text are such words, and need none of the other checks.
+#[inline]
+fn is_plain_word(text: &[u8]) -> bool {
+    Id::is_plain_text(text) && text.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+}
+
+/// Whether the text is nothing but numbers and separators.
+#[inline]
+fn is_numeric(text: &[u8]) -> bool {
+    let fits = |(at, byte): (usize, &u8)| match byte {
+        b'e' | b'E' => text.get(at + 1).is_some_and(|next| b"+-".contains(next)),
+        _ => b"0123456789+-. ,;|\t\n\r".contains(byte),
+    };
+    text.iter().enumerate().all(fits)
+}
+
+/// The best of the separators that stand between a cell's words.
+fn best_separator(text: &[u8], has_nesting: bool) -> Option<u8> {
+    let is_top_level =
+        |byte: &u8| !has_nesting || Elements { rest: text, separators: &[*byte] }.nth(1).is_some();
+    let candidates = if memchr3(b'|', b';', b',', text).is_some() { 0 } else { 3 };
+    let mut present = SEPARATORS[candidates..].iter().copied().filter(|&byte| {
+        memchr(byte, text).is_some() || byte == b' ' && memchr2(b'\t', b'\n', text).is_some()
+    });
+    present.find(is_top_level)
 }
 
 /// The top-level parts of a list. Separators within quotes or brackets do not count.
@@ -136,59 +174,207 @@ fn named(text: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 impl Builder<'_> {
-    pub(super) fn printed_cell(&mut self, text: &[u8]) -> Result<()> {
-        if self.field.want == Want::Ranking && text[0].is_ascii_digit() && self.integers(text) {
+    /// A whole cell that its format declares to be a string.
+    #[inline]
+    pub fn string_cell(&mut self, text: &[u8]) -> Result<()> {
+        if text.is_empty() || self.spec.is_list() && self.spec.syntax.strings_are_lists {
+            return self.text_cell(text);
+        }
+        if self.spec.kind == ColumnType::Set {
+            self.note_if_uncut(text);
+        }
+        self.string(text)?;
+        self.end_value();
+        Ok(())
+    }
+
+    /// A whole cell of a text file.
+    #[inline(always)]
+    pub fn text_cell(&mut self, text: &[u8]) -> Result<()> {
+        let whole = leading_integer(text).filter(|&(_, length)| length == text.len());
+        if whole.is_some_and(|(value, _)| self.integer_cell(value)) {
+            Ok(())
+        } else {
+            self.any_text_cell(text.trim_ascii())
+        }
+    }
+
+    fn any_text_cell(&mut self, text: &[u8]) -> Result<()> {
+        if text.is_empty() {
+            return self.empty_cell();
+        }
+        if self.spec.is_list() {
+            return self.list_cell(text);
+        }
+        let may_be_call = !self.spec.is_label()
+            && self.spec.kind != ColumnType::Raw
+            && (text.starts_with(b"tensor(") || text.starts_with(b"np."));
+        self.token(if may_be_call { without_call(text) } else { text })?;
+        self.end_value();
+        Ok(())
+    }
+
+    fn list_cell(&mut self, text: &[u8]) -> Result<()> {
+        let spec = self.spec;
+        if spec.kind == ColumnType::Ranking
+            && !spec.syntax.is_given
+            && text[0].is_ascii_digit()
+            && let Some(gaps) = self.integers(text)
+        {
+            self.note_gaps(gaps, text)?;
             self.end_list();
             return Ok(());
         }
-        let (field, text) = (self.field, without_call(text));
-        match text {
-            [b'{', inner @ .., b'}'] if named(inner).is_some() => self.mapping(inner)?,
-            [b'{', inner @ .., b'}']
-                if field.want == Want::Ranking && inner.windows(2).any(|two| two == b", ") =>
-            {
-                bail!("{} is a set or a map, which has no order; write a list", excerpt(text))
+        if spec.kind == ColumnType::Set && !spec.syntax.is_given && is_plain_word(text) {
+            self.mark(Marks::WORD);
+            self.ids().push(Id::Text(text));
+            self.end_value();
+            return Ok(());
+        }
+        let text = without_call(text);
+        match inside_brackets(text) {
+            Some(inner) if !self.is_bracketed_id(text, inner) => self.bracketed_cell(text, inner),
+            _ if is_null(text) && spec.spelling != Spelling::Text => self.empty_cell(),
+            _ if text.starts_with(b"[") && memchr(b']', text).is_none() => Err(unclosed(text)),
+            _ if text.starts_with(b"c(") && text.ends_with(b")") => bail!(
+                "{} is R's way to print a vector, which shortens runs of ids; write lists with \
+                 paste(x, collapse = \" \")",
+                excerpt(text)
+            ),
+            _ => self.bare_cell(text),
+        }
+    }
+
+    /// A cell such as `[unknown]` among targets that are words, or a GUID in braces.
+    fn is_bracketed_id(&self, text: &[u8], inner: &[u8]) -> bool {
+        let may_be_id = text[0] != b'[' || self.spec.syntax.has_bracketed_ids;
+        may_be_id && !self.spec.is_numeric() && is_one_word(inner)
+    }
+
+    fn note_gaps(&mut self, gaps: Gaps, text: &[u8]) -> Result<()> {
+        if gaps.comma && gaps.space {
+            bail!(
+                "'{}' has both commas and spaces between its digits; write ids with no thousands \
+                 separator, and lists with one separator",
+                excerpt(text)
+            );
+        }
+        if gaps.comma {
+            self.mark(Marks::DELIMITED);
+        }
+        Ok(())
+    }
+
+    fn bracketed_cell(&mut self, text: &[u8], inner: &[u8]) -> Result<()> {
+        self.mark(Marks::BRACKETED);
+        if text[0] == b'{' && named(inner).is_some() {
+            self.mapping(inner)?;
+            self.end_map();
+            return Ok(());
+        }
+        let is_printed_set = text[0] == b'{' && inner.windows(2).any(|two| two == b", ");
+        if is_printed_set && self.spec.kind == ColumnType::Ranking {
+            bail!("{} is a set or a map, which has no order; write a list", excerpt(text));
+        }
+        if self.integers(inner).is_none() && !self.quoted_strings(inner)? {
+            // NumPy separates numbers and rows by spaces; but `[The Matrix]` is one id.
+            let is_nested = matches!(inner.first(), Some(b'[' | b'('));
+            let is_spaced = || {
+                let mut tokens = inner.split(u8::is_ascii_whitespace);
+                !inner.contains(&b',') && tokens.all(|token| is_numeric(token) || is_null(token))
+            };
+            let separators: &[u8] = if is_nested || is_spaced() { b", ;" } else { b"," };
+            if separators == b"," && !inner.contains(&b',') && !self.spec.syntax.is_given {
+                self.note_if_uncut(inner);
             }
-            [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
-                self.bracketed(inner)?
-            }
-            [b'[', rest @ ..] if !rest.contains(&b']') => return Err(unclosed(text)),
-            _ if is_null(text) && field.spelling != Spelling::Text => return self.empty_cell(),
-            _ if field.want == Want::Set
-                && !text.iter().any(|byte| field.separators.contains(byte)) =>
-            {
-                self.element(text, false)?;
-                self.end_value();
-                return Ok(());
-            }
-            _ if field.want == Want::Set && field.separators.len() < 4 || !self.integers(text) => {
-                self.bare_list(text)?
-            }
-            _ => {}
+            self.elements(inner, separators)?;
         }
         self.end_list();
         Ok(())
     }
 
-    fn bracketed(&mut self, inner: &[u8]) -> Result<()> {
-        if self.integers(inner) || self.quoted_strings(inner)? {
+    /// A cell with no brackets around it.
+    fn bare_cell(&mut self, text: &[u8]) -> Result<()> {
+        let syntax = self.spec.syntax;
+        let has_nesting = memchr3(b'(', b'\'', b'"', text).is_some() || text.starts_with(b"[");
+        let own = [syntax.separator.unwrap_or_default()];
+        let separators: &[u8] = if self.spec.is_numeric() {
+            number_separators(text)
+        } else if syntax.is_given && !text.contains(&own[0]) && is_numeric(text) {
+            // The separator was given for another column.
+            b"|; "
+        } else if syntax.is_given {
+            &own
+        } else if is_numeric(text) {
+            self.separators_of_numbers(text)?
+        } else {
+            self.note_words(text, has_nesting);
+            &own[..usize::from(syntax.separator.is_some())]
+        };
+        let is_one_value = self.spec.kind == ColumnType::Set
+            && !text
+                .iter()
+                .any(|byte| separators.contains(if *byte == b'\t' { &b' ' } else { byte }));
+        if is_one_value || separators.is_empty() {
+            self.element(text, false)?;
+            self.end_value();
             return Ok(());
         }
-        // NumPy parts values by spaces; but where ids have spaces, `[The Matrix]` is one id.
-        let is_numeric = || inner.iter().all(|byte| b"+-.0123456789eE \n[]()".contains(byte));
-        let has_no_commas = !inner.contains(&b',') || matches!(inner.first(), Some(b'[' | b'('));
-        let spaces_part = has_no_commas && (self.field.separators.contains(&b' ') || is_numeric());
-        self.elements(inner, if spaces_part { b", ;" } else { b"," })
+        if has_nesting {
+            self.elements(text, separators)?;
+        } else {
+            self.tokens(text, separators)?;
+        }
+        self.end_list();
+        Ok(())
     }
 
-    fn bare_list(&mut self, text: &[u8]) -> Result<()> {
-        let separators = &self.field.separators;
-        if memchr::memchr3(b'(', b'\'', b'"', text).is_some() || text.starts_with(b"[") {
-            return self.elements(text, separators);
+    fn separators_of_numbers(&mut self, text: &[u8]) -> Result<&'static [u8]> {
+        if text.iter().any(|byte| b"|;,\t".contains(byte)) {
+            self.mark(Marks::DELIMITED);
+        } else if !text.contains(&b' ') {
+            self.mark(Marks::INTEGER);
         }
+        if !text.contains(&b',') {
+            return Ok(&SEPARATORS);
+        }
+        let is_gap =
+            |three: &[u8]| three[0].is_ascii_digit() && three[1] == b' ' && three[2] != b',';
+        let space = text.windows(3).any(is_gap) || memchr2(b'|', b';', text).is_some();
+        self.note_gaps(Gaps { comma: true, space }, text)?;
+        if self.spec.kind != ColumnType::Set {
+            return Ok(&SEPARATORS);
+        }
+        let is_whole_float = text.strip_suffix(b",0").is_some_and(|whole| !whole.contains(&b','));
+        self.mark(match is_whole_float {
+            true => Marks::COMMA_ZERO,
+            false if is_grouped_by_thousands(text, b',') => Marks::COMMA_THOUSANDS,
+            false => Marks::COMMA_LIST,
+        });
+        Ok(if is_whole_float && self.spec.syntax.has_decimal_comma { b"" } else { &SEPARATORS })
+    }
+
+    fn note_words(&mut self, text: &[u8], has_nesting: bool) {
+        let best = best_separator(text, has_nesting);
+        if inside_brackets(text).is_some() {
+            self.mark(Marks::UNCUT);
+        } else {
+            self.mark(Marks::WORD);
+        }
+        let Some(best) = best else { return };
+        self.mark(Marks::of_separator(best));
+        if best != b' ' || memchr(b'\t', text).is_some() {
+            self.mark(Marks::DELIMITED);
+        }
+        if Some(best) != self.spec.syntax.separator {
+            self.mark(Marks::UNCUT);
+        }
+    }
+
+    /// A list with no quotes or brackets in it.
+    fn tokens(&mut self, text: &[u8], separators: &[u8]) -> Result<()> {
         let mut places = std::mem::take(&mut self.places);
-        let blanks =
-            separators.contains(&b' ') && memchr::memchr3(b'\t', b'\n', b'\r', text).is_some();
+        let blanks = separators.contains(&b' ') && memchr3(b'\t', b'\n', b'\r', text).is_some();
         let wanted: Cow<'_, [u8]> =
             if blanks { [separators, &b"\t\n\r"[..]].concat().into() } else { separators.into() };
         find_places(text, &wanted, &mut places);
@@ -212,26 +398,29 @@ impl Builder<'_> {
             (score.contains(&b'.') || score.contains(&b'-'))
                 && fast_float2::parse::<f64, _>(&score[1..]).is_ok()
         };
-        let may_pair = self.field.want == Want::Ranking
-            && memchr::memchr(b':', text).is_some()
-            && memchr::memchr2(b'.', b'-', text).is_some();
+        let may_pair = self.spec.kind == ColumnType::Ranking
+            && memchr(b':', text).is_some()
+            && memchr2(b'.', b'-', text).is_some();
         if may_pair && tokens.clone().filter_map(pair).any(has_score) {
             for token in tokens {
-                let (id, score) = pair(token)
-                    .ok_or_else(|| Error::value("some ids have a score and some have none"))?;
-                self.pair(id, &score[1..])?;
+                let Some((id, score)) = pair(token) else {
+                    bail!("some ids have a score and some have none");
+                };
+                self.pair(id, &score[1..], Attached::HigherIsBetter)?;
             }
         } else if self.takes_parts(text) {
             self.parts(text, tokens, Self::token)?;
         } else {
-            { tokens }.try_for_each(|token| self.token(&text[token]))?;
+            for token in tokens {
+                self.token(&text[token])?;
+            }
         }
         self.places = places;
         Ok(())
     }
 
     fn takes_parts(&self, text: &[u8]) -> bool {
-        self.field.want != Want::Numbers && (text.is_ascii() || std::str::from_utf8(text).is_ok())
+        !self.spec.is_numeric() && (text.is_ascii() || std::str::from_utf8(text).is_ok())
     }
 
     /// The tuned path for `'a', 'b'` with no escapes; false if the text is anything else.
@@ -246,7 +435,7 @@ impl Builder<'_> {
         };
         let is_plain = places.len().is_multiple_of(2)
             && text.ends_with(&[quote])
-            && memchr::memchr(b'\\', text).is_none()
+            && memchr(b'\\', text).is_none()
             && places[1..].chunks_exact(2).all(is_gap);
         if is_plain {
             self.parts(
@@ -261,7 +450,7 @@ impl Builder<'_> {
 
     /// In quotes, `nan` and `...` are ids like any other.
     fn quoted(&mut self, string: &[u8]) -> Result<()> {
-        if self.field.want == Want::Numbers || !(is_null(string) || string == b"...") {
+        if self.spec.is_numeric() || !(is_null(string) || string == b"...") {
             return self.token(string);
         }
         self.ids().push(if string.is_empty() { Id::Pad } else { Id::Text(string) });
@@ -274,23 +463,14 @@ impl Builder<'_> {
 
     fn element(&mut self, text: &[u8], may_be_pair: bool) -> Result<()> {
         let text = without_call(text);
-        match text {
-            // A token such as [PAD].
-            [b'[', word @ .., b']']
-                if !word.is_empty() && word.iter().all(u8::is_ascii_uppercase) =>
-            {
-                self.token(text)
-            }
-            [b'[', inner @ .., b']'] | [b'(', inner @ .., b')'] | [b'{', inner @ .., b'}'] => {
-                if !may_be_pair || self.field.want == Want::Numbers {
-                    bail!(
-                        "{} is nested too deeply; a list holds ids, or pairs of an id and a score",
-                        excerpt(text)
-                    );
-                }
-                self.record(inner)
-            }
-            _ => match unquoted(text)? {
+        match inside_brackets(text) {
+            Some(inner) if is_one_word(inner) => self.token(text),
+            Some(inner) if may_be_pair => self.record(inner),
+            Some(_) => bail!(
+                "{} is nested too deeply; a list holds ids, or pairs of an id and a score",
+                excerpt(text)
+            ),
+            None => match unquoted(text)? {
                 Some(string) => self.quoted(&string),
                 None => self.token(text),
             },
@@ -299,48 +479,56 @@ impl Builder<'_> {
 
     /// `7, 0.9` or `'item': 7, 'score': 0.9`.
     fn record(&mut self, text: &[u8]) -> Result<()> {
-        let separators: &[u8] =
-            if text.contains(&b',') || text.contains(&b':') { b"," } else { b" " };
+        let separators: &[u8] = if memchr2(b',', b':', text).is_some() { b"," } else { b" " };
         let parts = Elements { rest: text, separators }.take(64).collect::<Result<Vec<_>>>()?;
-        let Some(fields) = parts
-            .iter()
-            .map(|part| named(part))
-            .collect::<Option<Vec<_>>>()
-            .filter(|all| !all.is_empty())
-        else {
+        let fields: Option<Vec<_>> = parts.iter().map(|part| named(part)).collect();
+        let Some(fields) = fields.filter(|all| !all.is_empty()) else {
             let [id, score] = parts[..] else {
                 bail!(
                     "({}) is not a pair; a list holds ids, or pairs of an id and a score",
                     excerpt(text)
                 );
             };
-            return self.pair(id, score);
+            return self.pair(id, score, Attached::Unnamed);
         };
-        let names: Vec<_> = fields.iter().map(|(name, _)| String::from_utf8_lossy(name)).collect();
-        match self.pair_order(&names)? {
-            (id, Some(score)) => self.pair(fields[id].1, fields[score].1),
-            (id, None) => self.element(fields[id].1, false),
+        let name = |name| String::from_utf8_lossy(name).trim_matches(['\'', '"']).to_string();
+        let names: Vec<_> = fields.iter().map(|(own, _)| name(own)).collect();
+        let roles = self.record_fields(&names)?;
+        let is_title = |at: usize| matches!(fields[at].1, [b'\'' | b'"', ..]);
+        match roles.number.filter(|&(at, meaning)| meaning != Attached::Unnamed || !is_title(at)) {
+            Some((at, meaning)) => self.pair(fields[roles.id].1, fields[at].1, meaning),
+            None => self.element(fields[roles.id].1, false),
         }
     }
 
     /// `7: 0.9, 13: 0.5`.
     fn mapping(&mut self, text: &[u8]) -> Result<()> {
-        self.start_map();
-        Elements { rest: text, separators: b"," }.try_for_each(|entry| {
+        for entry in (Elements { rest: text, separators: b"," }) {
             let entry = entry?;
-            let (id, score) = named(entry)
-                .ok_or_else(|| Error::value(format!("'{}' has no score", excerpt(entry))))?;
-            self.pair(id, score)
-        })
+            let Some((id, score)) = named(entry) else {
+                bail!("'{}' has no score", excerpt(entry))
+            };
+            self.pair(id, score, Attached::HigherIsBetter)?;
+        }
+        Ok(())
     }
 
-    fn pair(&mut self, id: &[u8], score: &[u8]) -> Result<()> {
-        if self.field.want == Want::Numbers {
+    fn pair(&mut self, id: &[u8], score: &[u8], meaning: Attached) -> Result<()> {
+        if self.spec.is_numeric() {
             bail!("expected a list of numbers, not of pairs");
         }
         self.element(id, false)?;
-        let score = without_call(score);
-        self.attach(number(&unquoted(score)?.unwrap_or(score.into()), Decimal::Point)?);
+        if !self.spec.ids_only {
+            let score = without_call(score);
+            let number = self.number(&unquoted(score)?.unwrap_or(score.into()))?;
+            self.attach(number, meaning);
+        }
         Ok(())
     }
+}
+
+/// In `0,9 0,5` and `0,9|0,5` the comma is a decimal mark.
+fn number_separators(text: &[u8]) -> &'static [u8] {
+    let is_spaced = text.windows(2).any(|two| two[0].is_ascii_digit() && two[1] == b' ');
+    if is_spaced || memchr2(b'|', b';', text).is_some() { b"|; " } else { &SEPARATORS }
 }

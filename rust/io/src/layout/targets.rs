@@ -1,345 +1,266 @@
-//! Finds the columns that hold the targets, and the keys that tie them to the predictions.
+//! Finds the columns that hold the targets, or the exclusions.
 
-use ranktally_core::ids::{Id, excerpt};
-use ranktally_core::{Error, Result};
+use ranktally_core::{Error, Hint, Result};
 
-use super::names::{Role, is_row_number, normalised};
-use super::sheet::Sample;
-use super::{Named, Shape, Sheet, key_fields};
-use crate::cells::{Field, Spelling, Want, is_grouped_by_thousands};
-use crate::read::{Table, listed};
+use super::pairing::KeyColumn;
+use super::rankings::{RankingLayout, Shape};
+use super::roles::{Entry, RoleResolver};
+use crate::columns::{Role, listed};
+use crate::options::InputName;
+use crate::tables::{DataKind, Header};
 
-#[derive(Clone, Debug)]
-pub struct TargetFields {
-    pub keys: Vec<Field>,
-    pub target: Field,
-    pub gain: Option<Field>,
-    pub exclude: Option<Field>,
+#[derive(Clone, Debug, PartialEq)]
+pub enum TargetIds {
+    /// One id or several in each cell.
+    Cells(String),
+    /// A column of items: one id in each row, whatever is in it.
+    Items(String),
+    /// The predicted items themselves, each with a gain.
+    Predicted,
 }
 
-type Keys = Vec<(Role, String)>;
-
-/// The targets' table, with those of the user's names that are meant for it.
-pub(super) fn sheet_of<'a>(
-    table: &'a Table,
-    named: &Named,
-    spelling: Spelling,
-    keyed: bool,
-) -> Result<Sheet<'a>> {
-    let mut sheet = Sheet { table, named: Named::default(), spelling };
-    let (own_key, own_target) =
-        (named.get(Role::TargetKey).is_some(), named.get(Role::Target).is_some());
-    let by_position = table.is_headerless();
-    sheet.named = named.keep(|role, names| match role {
-        Role::TargetKey => Some(Role::Key),
-        Role::Target | Role::Gain | Role::Exclude => Some(role),
-        Role::Item if !own_target && !by_position && names.iter().all(|name| sheet.has(name)) => {
-            Some(role)
-        }
-        _ if role <= Role::Position
-            && !own_key
-            && table.names().len() > 1
-            && names.iter().all(|name| sheet.has(name)) =>
-        {
-            Some(role)
-        }
-        _ => None,
-    });
-    let width = table.names().len();
-    if by_position
-        && !own_target
-        && (width == 1 || width == sheet.keys().len().max(usize::from(keyed)) + 1)
-    {
-        let mut names: Vec<_> = sheet.keys().into_iter().map(|(_, name)| name).collect();
-        names.extend((names.is_empty() && width == 2).then(|| "0".into()));
-        let target = table.names().iter().filter(|name| !names.contains(name)).cloned().collect();
-        sheet.named = Named::new(vec![("key".into(), names), ("target".into(), target)])?;
-    }
-    Ok(sheet)
+/// The error if the targets turn out to be nothing but small numbers, as grades are.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct GradeQuestion {
+    pub highest: u8,
+    /// Another column could hold the ids.
+    pub has_rival: bool,
+    pub error: Error,
 }
 
-impl TargetFields {
-    /// For a table of targets that goes with a matrix, row by row.
-    pub fn alone(table: &Table, named: &Named, spelling: Spelling) -> Result<Self> {
-        Self::of(&sheet_of(table, named, spelling, false)?, None)
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub struct TargetLayout {
+    pub keys: Vec<KeyColumn>,
+    pub ids: TargetIds,
+    pub gain: Option<String>,
+    /// The user has said where the gains are, so none are taken from within the cells.
+    pub ids_only: bool,
+    pub exclude: Option<String>,
+    /// Columns that must not have two values for one key.
+    pub constants: Vec<String>,
+    pub row_number: Option<String>,
+    pub is_unnamed_lines: bool,
+    /// The error if a key turns out to have several rows.
+    pub if_several_rows: Option<Error>,
+    pub if_grades: Option<GradeQuestion>,
+}
 
-    /// A column beside the ids that could say which row is which.
-    pub fn possible_key(&self, table: &Table) -> Option<String> {
-        let sheet = Sheet { table, named: Named::default(), spelling: Spelling::Auto };
-        let strangers = sheet.strangers().into_iter().filter(|name| **name != self.target.name);
-        self.keys.iter().map(|field| &field.name).chain(strangers).next().cloned()
-    }
-
-    pub(super) fn of(sheet: &Sheet<'_>, predictions: Option<(&Sheet<'_>, &Shape)>) -> Result<Self> {
-        let (mut gain, names) = (sheet.one(Role::Gain)?, sheet.table.names());
-        let (name, want) = match (sheet.one(Role::Target)?, sheet.all(Role::Item).is_empty()) {
-            (Some(target), true) => (target, Want::Set),
-            (Some(target), false) => (check_not_flags(sheet, target, true)?, Want::Set),
-            (None, false) => {
-                let item = sheet.one(Role::Item)?.unwrap_or_default();
-                let single = !sheet.sample(&item)?.has_lists() && !normalised(&item).ends_with('s');
-                if single && gain.is_none() && sheet.named.get(Role::Gain).is_none() {
-                    // As in the judgements of ranx and BEIR.
-                    gain = sheet.one(Role::Score)?;
-                }
-                check_no_rival(sheet, &item, gain.is_some())?;
-                (item, if single { Want::Id } else { Want::Set })
-            }
-            (None, true) => {
-                match names.iter().filter(|name| !is_row_number(name)).collect::<Vec<_>>()[..] {
-                    [only] if sheet.keys().is_empty() => (only.clone(), Want::Set),
-                    _ => return Err(sheet.lacks("the target", "\"target\": \"NAME\"")),
-                }
-            }
-        };
-        let keys = key_fields(sheet, &sheet.keys(), false);
-        Ok(Self { keys, ..Self::with(sheet, &name, want, gain, predictions)? })
-    }
-
-    pub(super) fn inline(sheet: &Sheet<'_>, shape: &Shape) -> Result<Self> {
-        let (target, gain) = (sheet.one(Role::Target)?, sheet.one(Role::Gain)?);
-        let (name, want) = match (shape, target, &gain) {
-            (Shape::Long { item, .. }, None, Some(_)) => (item.name.clone(), Want::Id),
-            (Shape::Long { .. }, Some(target), Some(gain))
-                if sheet.named.get(Role::Target).is_none() =>
-            {
-                let question = format!(
-                    "the targets could be the ids in '{target}', or the items that '{gain}' marks"
-                );
-                return Err(sheet.doubt(question, [("gain", None), ("target", None)]));
-            }
-            (Shape::Long { .. }, Some(target), _) => {
-                (check_not_flags(sheet, target, false)?, Want::Set)
-            }
-            (_, Some(target), _) => (target, Want::Set),
-            (Shape::List { list, .. }, None, Some(gain)) if sheet.sample(gain)?.has_lists() => {
-                (list.name.clone(), Want::Set)
-            }
-            (_, None, _) => {
-                return Err(sheet.error(format!(
-                    "no column is recognised as the target among {}; pass the targets with \
-                     targets=FILE, or name their column with columns={{\"target\": \"NAME\"}}",
-                    listed(sheet.table.names())
-                )));
-            }
-        };
-        Self::with(sheet, &name, want, gain, Some((sheet, shape)))
-    }
-
-    fn with(
-        sheet: &Sheet<'_>,
-        name: &str,
-        want: Want,
-        gain: Option<String>,
-        predictions: Option<(&Sheet<'_>, &Shape)>,
-    ) -> Result<Self> {
-        let separators = separators(sheet, predictions)?;
-        let set = |name: &str| {
-            Result::Ok(Field {
-                separators: without_number_marks(sheet, name, &separators, predictions)?,
-                ..sheet.field(name, Want::Set)
-            })
-        };
-        let gain_field = |name: String| match sheet.sample(&name)?.has_lists() {
-            true => sheet.list_field(&name, Want::Numbers),
-            false => sheet.number_field(&name),
-        };
-        let target = if want == Want::Set { set(name)? } else { sheet.field(name, want) };
-        check_not_mask(sheet, &target)?;
+impl TargetLayout {
+    fn with_ids(roles: &RoleResolver<'_>, ids: TargetIds, gain: Option<&Entry>) -> Result<Self> {
+        let exclude = roles
+            .one(Role::Exclude)?
+            .filter(|entry| entry.is_named || !roles.table.arrays.is_empty());
         Ok(Self {
             keys: Vec::new(),
-            target,
-            gain: gain.map(gain_field).transpose()?,
-            exclude: sheet.one(Role::Exclude)?.map(|name| set(&name)).transpose()?,
+            ids,
+            gain: gain.map(|entry| entry.name.clone()),
+            ids_only: roles.is_named(Role::Gain),
+            exclude: exclude.map(|entry| entry.name.clone()),
+            constants: Vec::new(),
+            row_number: None,
+            is_unnamed_lines: false,
+            if_several_rows: None,
+            if_grades: None,
         })
     }
-}
 
-/// Beside a column of items, `label` or small numbers are as likely to grade them as to be ids.
-fn check_not_flags(sheet: &Sheet<'_>, name: String, any_label: bool) -> Result<String> {
-    if sheet.named.get(Role::Target).is_some() {
-        return Ok(name);
+    fn in_own_table(roles: &RoleResolver<'_>, ids: &Entry, gain: Option<&Entry>) -> Result<Self> {
+        let is_item =
+            ids.usual.is_some_and(|name| name.role == Role::Item) || ids.role == Some(Role::Item);
+        // A column that the user names for the targets may hold lists, whatever it is called.
+        let is_single =
+            is_item && !ids.holds_lists() && !(ids.is_named && ids.role != Some(Role::Item));
+        let name = ids.name.clone();
+        let mut keys = roles.keys();
+        keys.retain(|key| key.name != name);
+        Ok(Self {
+            keys,
+            row_number: roles.row_number(),
+            is_unnamed_lines: roles.is_unnamed_lines() && roles.input != InputName::ItemIds,
+            ..Self::with_ids(
+                roles,
+                if is_single { TargetIds::Items(name) } else { TargetIds::Cells(name) },
+                gain,
+            )?
+        })
     }
-    let (sample, items) = (sheet.sample(&name)?, sheet.all(Role::Item));
-    let are_grades =
-        || sample.is_grades() && sheet.first_like(&items, |_, items| !items.is_grades()).is_some();
-    if sample.is_flags() || any_label && (normalised(&name) == "label" || are_grades()) {
-        return Err(ids_or_grades(sheet, &name));
-    }
-    Ok(name)
-}
 
-fn ids_or_grades(sheet: &Sheet<'_>, name: &str) -> Error {
-    let question =
-        format!("'{name}' could hold the ids of targets, or mark which items are relevant");
-    sheet.doubt(question, [("target", Some(name)), ("gain", Some(name))])
-}
-
-/// Rows of zeros and ones, with repeats, grade the items of a list.
-fn check_not_mask(sheet: &Sheet<'_>, field: &Field) -> Result<()> {
-    let lists = sheet.table.peek(field)?.lists;
-    let is_mask = lists.ids.iter().all(|id| matches!(id, Id::Int(0 | 1)))
-        && (0..lists.len()).any(|row| lists.bounds.of(row).len() > 2);
-    if is_mask && sheet.named.get(Role::Target).is_none() {
-        Err(ids_or_grades(sheet, &field.name))
-    } else {
-        Ok(())
-    }
-}
-
-/// A column of items is taken for the targets only if no other column says otherwise.
-fn check_no_rival(sheet: &Sheet<'_>, item: &str, has_gain: bool) -> Result<()> {
-    let strangers = sheet.strangers();
-    let is_answer = |name: &str| {
-        name == "y" || ["next", "true", "answer"].iter().any(|start| name.starts_with(start))
-    };
-    if let Some(rival) = strangers.iter().find(|name| is_answer(&normalised(name))) {
-        let question = format!("the target could be in '{item}' or in '{rival}'");
-        return Err(sheet.doubt(question, [("target", Some(item)), ("target", Some(rival))]));
-    }
-    let marks_misses = |name: &str, sample: &Sample| {
-        sample.is_flags() && !sample.is_grades()
-            || sample.has_zero() && (sample.is_flags() || normalised(name) == "rating")
-    };
-    match sheet
-        .first_like(strangers, marks_misses)
-        .filter(|_| !has_gain && sheet.named.get(Role::Gain).is_none())
-    {
-        Some(grade) => Err(sheet.doubt(
-            format!("'{grade}' could mark which items are targets"),
-            [("gain", Some(grade)), ("gain", None)],
-        )),
-        None => Ok(()),
-    }
-}
-
-/// A byte parts the ids in a cell of targets unless the predicted ids have it in them.
-fn separators(sheet: &Sheet<'_>, predictions: Option<(&Sheet<'_>, &Shape)>) -> Result<Vec<u8>> {
-    let mut separators = b" ,;|".to_vec();
-    let mut printed = sheet.table.is_text();
-    if let Some((ours, shape)) = predictions {
-        let first = &shape.fields()[0];
-        printed |= first.want == Want::Ranking
-            && !ours.table.is_text()
-            && !ours.sample(&first.name)?.is_nested();
-        let ids = ours.table.peek(first)?.lists.ids;
-        separators.retain(|byte| !ids.has_byte(*byte));
-    }
-    Ok(if printed { separators } else { Vec::new() })
-}
-
-/// `7,0` is a float with a decimal comma, and `1,234` may be one id, if the whole column is so.
-fn without_number_marks(
-    sheet: &Sheet<'_>,
-    name: &str,
-    separators: &[u8],
-    predictions: Option<(&Sheet<'_>, &Shape)>,
-) -> Result<Vec<u8>> {
-    let sample = sheet.sample(name)?;
-    let mut texts = sample.texts().filter(|text| !crate::cells::is_null(text) && *text != b"-1");
-    let Some(first) = texts.clone().next().filter(|_| separators.contains(&b',')) else {
-        return Ok(separators.into());
-    };
-    let is_whole_float = |text: &[u8]| {
-        text.strip_suffix(b",0")
-            .is_some_and(|whole| matches!(Id::from_text(whole), Id::Int(_)) || whole == b"-1")
-    };
-    if !sample.has_integers() && texts.clone().all(is_whole_float) {
-        return Ok(separators.iter().copied().filter(|&byte| byte != b',').collect());
-    }
-    if texts.all(|text| is_grouped_by_thousands(text, b',')) {
-        let predicted =
-            predictions.map(|(ours, shape)| ours.table.peek(&shape.fields()[0])).transpose()?;
-        if predicted
-            .is_none_or(|column| column.lists.ids.iter().any(|id| matches!(id, Id::Int(1000..))))
+    /// For a table of targets.
+    pub fn of(roles: &RoleResolver<'_>) -> Result<Self> {
+        let target = roles.one(Role::Target)?;
+        let ids = match target {
+            Some(target) => target,
+            None => roles
+                .one(Role::Item)?
+                .or(roles.lone())
+                .ok_or_else(|| roles.lacks("the target", Role::Target))?,
+        };
+        let is_table = roles.table.arrays.is_empty();
+        let mut gain = roles.one(Role::Gain)?;
+        if gain.is_none()
+            && !roles.is_named(Role::Gain)
+            && is_table
+            && !ids.holds_lists()
+            && (target.is_none() || ids.is_named)
         {
-            return Err(sheet.error(format!(
-                "column '{name}': '{}' could be one id with a thousands separator, or several ids; \
-                 write ids as plain digits, and lists in brackets",
-                excerpt(first)
-            )));
+            // As in the judgements of ranx and BEIR.
+            gain = roles.one(Role::Score)?;
+        }
+        let mut layout = Self::in_own_table(roles, ids, gain.filter(|gain| gain.name != ids.name))?;
+        if !roles.has_none(Role::Gain) {
+            layout.constants = roles
+                .all(Role::Run)
+                .chain(roles.all(Role::Turn))
+                .filter(|entry| !entry.is_nested())
+                .map(|entry| entry.name.clone())
+                .collect();
+        }
+        let is_target_by_name = ids.usual.is_some_and(|name| name.role == Role::Target)
+            || target.is_some_and(|own| !own.is_named);
+        let item =
+            roles.all(Role::Item).find(|entry| entry.name != ids.name && !entry.holds_lists());
+        if is_target_by_name {
+            layout.if_grades =
+                grade_question(roles, ids, item.is_some() || roles.unknown().next().is_some());
+        }
+        if is_target_by_name && item.is_some() && !ids.is_named && !ids.holds_lists() {
+            layout.if_several_rows = Some(ids_or_grades(roles, &ids.name));
+            if ids.usual.is_some_and(|name| name.is_label()) {
+                return Err(ids_or_grades(roles, &ids.name));
+            }
+        }
+        if !is_target_by_name && layout.gain.is_none() && !roles.is_named(Role::Gain) && is_table {
+            let is_item = target.is_none() || ids.usual.is_some_and(|name| name.role == Role::Item);
+            match other_columns(roles, ids) {
+                Some(error) if is_item || roles.table.schema.header == Header::Absent => {
+                    return Err(error);
+                }
+                error => layout.if_several_rows = error,
+            }
+        }
+        Ok(layout)
+    }
+
+    /// For a table of exclusions or of item ids, in which every row counts.
+    pub fn of_ids(roles: &RoleResolver<'_>) -> Result<Self> {
+        let role = if roles.input == InputName::Exclude { Role::Exclude } else { Role::Item };
+        let named = roles.entries.iter().find(|entry| {
+            entry.is_named && matches!(entry.role, Some(Role::Exclude | Role::Item | Role::Target))
+        });
+        let mut unknown = roles.unknown();
+        let only_unknown = unknown.next().filter(|_| unknown.next().is_none());
+        let mut ids = named;
+        for role in [role, Role::Item] {
+            ids = ids.map_or_else(|| roles.one(role), |ids| Ok(Some(ids)))?;
+        }
+        let ids = ids.or(roles.lone()).or(only_unknown).or(roles.all(Role::Target).next());
+        let ids = ids.ok_or_else(|| roles.lacks("the ids", role))?;
+        let layout = Self::in_own_table(roles, ids, None)?;
+        let other =
+            roles.unknown().find(|entry| entry.name != ids.name && roles.table.arrays.is_empty());
+        if let Some(other) = other.filter(|_| layout.keys.is_empty() && role == Role::Exclude) {
+            let reason = format!(
+                "'{}' could be a key, or the rows could be in the order of the cases",
+                other.name
+            );
+            return Err(roles
+                .error(reason)
+                .hint(Hint::column("key", &[&other.name]))
+                .hint(Hint::column("unused", &[&other.name]).because("to go by the order")));
+        }
+        Ok(Self { exclude: None, ..layout })
+    }
+
+    /// For targets that stand among the predictions.
+    pub fn inline(roles: &RoleResolver<'_>, rankings: &RankingLayout) -> Result<Self> {
+        let (target, gain) = (roles.one(Role::Target)?, roles.one(Role::Gain)?);
+        let marks_items = match rankings.shape {
+            Shape::Long(_) => gain.is_some(),
+            Shape::List(_) => gain.is_some_and(Entry::may_hold_lists),
+            _ => false,
+        };
+        match (target, gain) {
+            (Some(target), Some(gain))
+                if rankings.is_long() && !target.is_named && !gain.is_named =>
+            {
+                let reason = format!(
+                    "the targets could be the ids in '{}', or the items that '{}' marks",
+                    target.name, gain.name
+                );
+                Err(roles
+                    .error(reason)
+                    .hint(Hint::no_column("gain").because("if they are the ids"))
+                    .hint(Hint::no_column("target").because("if they are marked")))
+            }
+            (target, Some(own))
+                if marks_items
+                    && target.is_none_or(|target| {
+                        rankings.is_long() && own.is_named && !target.is_named
+                    }) =>
+            {
+                Self::with_ids(roles, TargetIds::Predicted, gain)
+            }
+            (Some(target), _) => {
+                let layout = Self::with_ids(roles, TargetIds::Cells(target.name.clone()), gain)?;
+                Ok(Self { if_grades: grade_question(roles, target, rankings.is_long()), ..layout })
+            }
+            (None, _) => {
+                let names = listed(&roles.table.schema.names());
+                Err(roles
+                    .error(format!("no column is recognized as the target among {names}"))
+                    .hint(Hint::set("targets", "FILE"))
+                    .hint(Hint::column("target", &["NAME"]).because("if a column holds them")))
+            }
         }
     }
-    Ok(separators.into())
 }
 
-/// The key columns of each table, in matching order; `None` if they are paired row by row.
-pub(super) fn pair_keys(
-    ours: &Sheet<'_>,
-    theirs: &Sheet<'_>,
-    is_long: bool,
-) -> Result<Option<(Keys, Keys)>> {
-    let (our_keys, their_keys) = (ours.keys(), theirs.keys());
-    let names = |keys: &Keys| listed(&keys.iter().map(|(_, name)| name).collect::<Vec<_>>());
-    let advice = "name the key with columns={\"key\": \"NAME\"}, and with columns={\"target_key\": \"NAME\"} if the targets call it something else";
-    if our_keys.is_empty() || their_keys.is_empty() {
-        if theirs.table.is_mapping() {
-            return Err(ours.lacks("the key, which a dict of targets needs,", "\"key\": \"NAME\""));
-        }
-        let (our_others, their_others) = (ours.strangers(), theirs.strangers());
-        let doubtful = match (our_keys.is_empty(), their_keys.is_empty()) {
-            _ if ours.named.get(Role::Key).is_some_and(<[_]>::is_empty) => None,
-            (true, true) => our_others
-                .iter()
-                .find(|name| theirs.has(name))
-                .or(our_others.first())
-                .copied()
-                .filter(|_| !their_others.is_empty() && theirs.table.names().len() > 1),
-            (true, false) => our_others.into_iter().next(),
-            _ => their_others.into_iter().next().filter(|_| theirs.table.names().len() > 1),
-        };
-        return match doubtful {
-            Some(name) => Err(ours.error(format!(
-                "'{name}' could be a key to join the targets on, or the rows could be paired in order; {advice}; or pair them with columns={{\"key\": None}}"
-            ))),
-            None => Ok(None),
-        };
-    }
-    let roles = |keys: &Keys| keys.iter().map(|(role, _)| *role).collect::<Vec<_>>();
-    let (our_roles, their_roles) = (roles(&our_keys), roles(&their_keys));
-    // A query or a plain key may be anything; a session is not a user.
-    let is_vague = |role: &Role| matches!(role, Role::Query | Role::Key);
-    let agree = |(a, b): (&Role, &Role)| {
-        a == b
-            || is_vague(a) && (*a == Role::Key || *b != Role::Position)
-            || is_vague(b) && (*b == Role::Key || *a != Role::Position)
+fn ids_or_grades(roles: &RoleResolver<'_>, name: &str) -> Error {
+    roles
+        .error(format!("'{name}' could mark which items are relevant, or hold the ids of targets"))
+        .hint(Hint::column("gain", &[name]).because("if it marks them"))
+        .hint(Hint::column("target", &[name]).because("if it holds ids"))
+}
+
+fn grade_question(
+    roles: &RoleResolver<'_>,
+    target: &Entry,
+    has_rival: bool,
+) -> Option<GradeQuestion> {
+    let highest = if target.usual.is_some_and(|name| name.is_label()) { 5 } else { 1 };
+    let is_doubtful =
+        !target.is_named && roles.table.arrays.is_empty() && !roles.table.schema.is_mapping;
+    is_doubtful.then(|| GradeQuestion {
+        highest,
+        has_rival,
+        error: ids_or_grades(roles, &target.name),
+    })
+}
+
+/// Beside a column of items, any other could be the real target, or mark rows as negatives.
+fn other_columns(roles: &RoleResolver<'_>, ids: &Entry) -> Option<Error> {
+    let could_mark = |entry: &&Entry| {
+        let is_unexplained = matches!(
+            entry.role,
+            None | Some(Role::Run | Role::Turn | Role::Score | Role::Rank | Role::Distance)
+        );
+        is_unexplained
+            && entry.name != ids.name
+            && !roles.is_label(&entry.name)
+            && (entry.kind != DataKind::List || ids.holds_lists() || entry.role.is_none())
     };
-    if our_roles.len() == their_roles.len()
-        && our_roles.iter().zip(&their_roles).all(agree)
-        && our_roles.iter().filter(|&&role| role == Role::Session).count() < 2
-    {
-        return Ok(Some((our_keys, their_keys)));
-    }
-    // A part of the key that one side lacks may be dropped only if it cannot tell cases apart:
-    // a session has one user, and a repeated key among lists is an error anyway.
-    let is_shared = |keys: &Keys, (role, name): &(Role, String), own: &[Role]| {
-        let is_only = own.iter().filter(|&other| other == role).count() == 1;
-        keys.iter()
-            .filter(|(other, other_name)| {
-                other == role && (is_only || normalised(name) == normalised(other_name))
-            })
-            .count()
-            == 1
-    };
-    let (kept, dropped): (Keys, Keys) =
-        our_keys.iter().cloned().partition(|key| is_shared(&their_keys, key, &our_roles));
-    let (their_kept, their_dropped): (Keys, Keys) =
-        their_keys.iter().cloned().partition(|key| is_shared(&our_keys, key, &their_roles));
-    let is_harmless =
-        |(role, _): &(Role, String)| *role == Role::User && roles(&kept).contains(&Role::Session);
-    let names_a_case =
-        kept.iter().any(|(role, _)| *role != Role::Position) && roles(&kept) == roles(&their_kept);
-    if names_a_case
-        && their_dropped.iter().all(is_harmless)
-        && (!is_long || dropped.iter().all(is_harmless))
-    {
-        return Ok(Some((kept, their_kept)));
-    }
-    Err(ours.error(format!(
-        "the predictions are keyed by {} but the targets in {} by {}; {advice}",
-        names(&our_keys),
-        theirs.table.name(),
-        names(&their_keys)
-    )))
+    let names: Vec<_> =
+        roles.entries.iter().filter(could_mark).map(|entry| entry.name.as_str()).collect();
+    let example = if let [only] = names[..] { only } else { "NAME" };
+    let reason = format!(
+        "{} could say which rows of '{}' are targets, or hold the real targets",
+        listed(&names),
+        ids.name
+    );
+    let error = roles
+        .error(reason)
+        .hint(Hint::column("gain", &[example]).because("if it is above 0 for the targets"))
+        .hint(Hint::column("target", &[example]).because("if it holds their ids"))
+        .hint(Hint::no_column("gain").because("if every row is a target"));
+    (!names.is_empty()).then_some(error)
 }

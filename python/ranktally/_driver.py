@@ -1,0 +1,79 @@
+"""Calls the core's one driver for files, tables and dicts."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ranktally import _core
+from ranktally._convert import flat_ids
+from ranktally._index import indexes_of
+from ranktally._inputs import file_input, is_files, memory_input, per_case_input
+from ranktally._options import Options, progress
+from ranktally._ranks import Ranks
+from ranktally._source import Source
+from ranktally._types import TableInput
+from ranktally.errors import InputError
+
+
+class Ranked(NamedTuple):
+    """`ranks` has no cases if they went to a tally instead."""
+
+    ranks: Ranks
+    key_names: list[str]
+    labels: list[Any]
+    checks: str = ""
+    """What can be judged only over all partitions."""
+
+    @classmethod
+    def of(cls, outcome: dict[str, Any]) -> "Ranked":
+        ranks = Ranks(outcome["ranks"], inputs=dict(json.loads(outcome["inputs"])))
+        return cls(ranks, outcome["key_names"], outcome["labels"], outcome["checks"])
+
+
+def rank_input(
+    predictions: TableInput,
+    targets: Any,
+    options: Options,
+    tally: _core.Tally | None = None,
+    indexes: Sequence[Any] = (),
+) -> Ranked:
+    """`indexes` are pandas indexes that are in the order of the predictions' rows."""
+    ranked = rank_partition(predictions, targets, options, tally, indexes)
+    _core.check_together([ranked.checks], options.checked())
+    return ranked
+
+
+def rank_partition(
+    predictions: TableInput,
+    targets: Any,
+    options: Options,
+    tally: _core.Tally | None = None,
+    indexes: Sequence[Any] = (),
+) -> Ranked:
+    """Its figures count only once its checks have passed, with those of any other partitions."""
+    own_targets = _side_input(targets, "targets", indexes)
+    # Exclusions that have no keys go by the order of the targets.
+    in_case_order = [] if isinstance(own_targets, TableInput) else list(indexes)
+    exclude = _side_input(options.exclude, "exclude", in_case_order + indexes_of(targets))
+    arguments = (predictions, own_targets, exclude, _item_ids(options.item_ids))
+    files = [own.data for own in arguments if isinstance(own, TableInput) and own.form == "files"]
+    if sum("-" in paths for paths in files) > 1:
+        raise InputError("standard input can hold only one input; write the others to files")
+    outcome = _core.evaluate(arguments, options.checked(), tally, progress.get())
+    if tally is not None:
+        tally.merge(outcome["tally"])
+    return Ranked.of(outcome)
+
+
+def _side_input(value: Any, name: str, indexes: Sequence[Any]) -> Any:
+    if value is None or isinstance(value, _core.IdRows):
+        return value
+    return file_input(value) if is_files(value) else per_case_input(value, name, indexes, None)
+
+
+def _item_ids(value: Any) -> Any:
+    if is_files(value):
+        return file_input(value)
+    if isinstance(value, Source):
+        return memory_input(value)
+    return None if value is None else flat_ids(value, "item_ids")

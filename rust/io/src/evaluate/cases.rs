@@ -1,0 +1,362 @@
+//! The targets and exclusions that are given apart from the predictions.
+
+use std::borrow::Cow;
+
+use ranktally_core::cases::{Cases, Targets};
+use ranktally_core::ids::{ABSENT, Id, Ids, Index, Keys, Lists};
+use ranktally_core::masks::{self, RowProfile};
+use ranktally_core::{Error, Hint, Result, Runner};
+
+use super::Outcome;
+use super::plan::{Opened, SideInput, table_of};
+use super::work::Work;
+use crate::columns::{Role, listed};
+use crate::join::{
+    DeferredChecks, FirstValues, IdExamples, TargetColumns, TargetTable, find_cases,
+};
+use crate::layout::{KeyColumn, Pairing, Shape, TargetLayout, pair_keys};
+use crate::options::Options;
+use crate::tables::Table;
+
+/// Exclusions that are not a column of the targets.
+pub enum Exclusions<'a> {
+    ByRow(Cow<'a, Lists<'a>>),
+    ByKey(Box<KeyedLists>),
+}
+
+pub struct KeyedLists {
+    pub index: Index,
+    lists: Lists<'static>,
+    /// Which part of a case's key each column of the index is.
+    parts: Vec<usize>,
+}
+
+impl KeyedLists {
+    /// The list of each key, which is empty if there is none; and whether any key has one.
+    fn look_up(&self, keys: &[Ids<'_>], options: &Options) -> Result<(Lists<'static>, bool)> {
+        let keys: Vec<_> = self.parts.iter().map(|&part| keys[part].clone()).collect();
+        let found = find_cases(&self.index, &keys, 0..keys[0].len(), options.rules.check_spelling)?;
+        let mut lists = Lists::default();
+        lists.ids.types = self.lists.ids.types;
+        for &row in &found {
+            match row {
+                ABSENT => lists.end_row(),
+                row => lists.append_rows(&self.lists, row as usize..row as usize + 1),
+            }
+        }
+        Ok((lists, found.iter().any(|&row| row != ABSENT)))
+    }
+}
+
+pub struct Given<'a> {
+    /// `None` if they are among the predictions.
+    pub targets: Option<Cow<'a, Targets<'a>>>,
+    pub exclude: Option<Exclusions<'a>>,
+    /// The keys of the targets, unless they are in `index`.
+    pub keys: Keys,
+    pub index: Option<Index>,
+    pub labels: Keys,
+    pub row_numbers: Keys,
+    /// The targets' lines, if they have no header.
+    lines: Option<FirstValues>,
+}
+
+impl<'a> Given<'a> {
+    pub fn read(work: &'a Work<'a>) -> Result<Self> {
+        let mut given = Self {
+            targets: None,
+            exclude: None,
+            keys: Keys::default(),
+            index: None,
+            labels: Keys::default(),
+            row_numbers: Keys::default(),
+            lines: None,
+        };
+        match &work.tables.targets {
+            Some(Opened::Table(table)) => {
+                given.read_targets(work, table).map_err(|error| table.blame(error))?
+            }
+            Some(Opened::Rows(_)) if !work.options.labels.is_empty() => {
+                return Err(Error::value(
+                    "the targets are an array, so they have no columns to group or slice by",
+                ));
+            }
+            Some(Opened::Rows(rows)) => {
+                given.targets = Some(Cow::Borrowed(&rows.rows));
+                work.note_targets(&rows.rows, rows.is_matrix);
+            }
+            None => {}
+        }
+        match (&work.tables.exclude, &work.plan.exclude) {
+            (Some(Opened::Table(table)), Some(side)) => {
+                given.read_exclusions(work, table, side).map_err(|error| table.blame(error))?
+            }
+            (Some(Opened::Rows(rows)), _) => {
+                if rows.is_matrix && !work.is_matrix() {
+                    masks::check_exclusions(&rows.rows.lists, None, &work.options.rules.padding)?;
+                }
+                given.exclude = Some(Exclusions::ByRow(Cow::Borrowed(&rows.rows.lists)));
+            }
+            _ => {}
+        }
+        Ok(given)
+    }
+
+    fn read_targets(&mut self, work: &Work<'_>, table: &Table) -> Result<()> {
+        let (Some(layout), Some(columns)) = (&work.plan.layout.targets, &work.plan.targets) else {
+            unreachable!("a table has a layout")
+        };
+        let mut read = TargetTable::read(table, columns, work.runner)?;
+        work.note_targets(
+            &read.targets,
+            table.sparse_width.is_none() && !table.schema().is_mapping,
+        );
+        self.lines = first_values(table, layout, columns, &read, Role::Target)?;
+        if work.plan.layout.pairing == Pairing::ByKey {
+            self.index = Some(group(&mut read, layout, columns, work.runner)?);
+        } else {
+            // A file is paired by its order, and its keys then name the cases.
+            let is_ordered = table.file.is_some() && !table.schema().is_mapping;
+            if !is_ordered && work.plan.rankings.row_number.is_none() && !work.has_no_key() {
+                check_labels_are_rows(table, layout, &read)?;
+            }
+        }
+        read.labels.columns.truncate(work.options.labels.len());
+        self.targets = Some(Cow::Owned(read.targets));
+        self.exclude = read.exclude.map(|lists| Exclusions::ByRow(Cow::Owned(lists)));
+        (self.keys, self.labels, self.row_numbers) = (read.keys, read.labels, read.row_numbers);
+        Ok(())
+    }
+
+    fn read_exclusions(&mut self, work: &Work<'_>, table: &Table, side: &SideInput) -> Result<()> {
+        let mut read = TargetTable::read(table, &side.columns, work.runner)?;
+        let cases = self.targets.as_ref().map(|targets| targets.lists.len());
+        if let Some(lines) = first_values(table, &side.layout, &side.columns, &read, Role::Exclude)?
+        {
+            lines.check(
+                table.marks(&ids_name(&side.columns)),
+                Role::Exclude,
+                cases.is_none_or(|cases| cases == read.len()),
+            )?;
+        }
+        if table.sparse_width.is_none() && !work.is_matrix() {
+            masks::check_exclusions(&read.targets.lists, None, &work.options.rules.padding)?;
+        }
+        let layout = &work.plan.layout;
+        let own_keys =
+            layout.targets.as_ref().map(|targets| &targets.keys).filter(|keys| !keys.is_empty());
+        let case_keys = own_keys.unwrap_or(&layout.rankings.keys);
+        if side.layout.keys.is_empty() || case_keys.is_empty() {
+            check_labels_are_rows(table, &side.layout, &read)?;
+            self.exclude = Some(Exclusions::ByRow(Cow::Owned(read.targets.lists)));
+            return Ok(());
+        }
+        let keyed = keyed_lists(&mut read, side, case_keys, work.runner)?;
+        let keys = self.index.as_ref().map_or(&self.keys.columns[..], Index::columns);
+        self.exclude = Some(match own_keys {
+            Some(_) => Exclusions::ByRow(Cow::Owned(work.look_up(&keyed, keys)?)),
+            None => Exclusions::ByKey(Box::new(keyed)),
+        });
+        Ok(())
+    }
+
+    /// The exclusions, if they are in the order of the cases.
+    pub fn exclusions_by_row(&self) -> Option<&Lists<'a>> {
+        if let Some(Exclusions::ByRow(lists)) = &self.exclude { Some(lists) } else { None }
+    }
+
+    pub fn keyed_exclusions(&self) -> Option<&KeyedLists> {
+        if let Some(Exclusions::ByKey(keyed)) = &self.exclude { Some(keyed) } else { None }
+    }
+
+    /// `None` if the targets are among the predictions.
+    pub fn cases<'c>(&'c self, options: &'c Options) -> Option<Cases<'c>> {
+        Some(Cases {
+            targets: self.targets.as_deref()?,
+            exclude: self.exclusions_by_row(),
+            rules: &options.rules,
+        })
+    }
+
+    /// Checks what is paired by order against the number of rankings.
+    pub fn check_rows(&self, work: &Work<'_>, rows: usize) -> Result<()> {
+        let targets = self.targets.as_ref().map(|targets| targets.lists.len());
+        if let (Some(lines), Some(table), Some(columns)) =
+            (&self.lines, table_of(&work.tables.targets), &work.plan.targets)
+        {
+            lines
+                .check(table.marks(&ids_name(columns)), Role::Target, targets == Some(rows))
+                .map_err(|error| table.blame(error))?;
+        }
+        let exclude = self.exclusions_by_row().map(Lists::len);
+        let sides = [
+            ("targets", targets, table_of(&work.tables.targets)),
+            ("exclude", exclude, table_of(&work.tables.exclude)),
+        ];
+        for (name, count, table) in sides {
+            let Some(count) = count else { continue };
+            if count != rows {
+                return Err(Error::value(format!(
+                    "the predictions have {rows} rows but {name} has {count}; give one of each per case"
+                )));
+            }
+            let ours = &work.tables.predictions;
+            if ours.is_in_text_order_only() != table.is_some_and(Table::is_in_text_order_only) {
+                let at_fault = table.filter(|table| table.is_in_text_order_only()).unwrap_or(ours);
+                return Err(at_fault.blame(Error::value(
+                    "the parts are in the order of their names as text, 10 before 2, and are paired \
+                     by row; name their folder, or put a glob in quotes, to go by their numbers",
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the outcome the keys and labels of the targets, if they have any.
+    pub fn name_cases(self, work: &Work<'_>, mut outcome: Outcome) -> Outcome {
+        let keys = self.index.map_or(self.keys, |index| Keys::new(index.into_columns()));
+        let mut specs = &work.plan.rankings.keys;
+        if let Some(columns) = work.plan.targets.as_ref().filter(|_| !keys.is_absent()) {
+            specs = &columns.keys;
+            outcome.ranks.keys = if outcome.tally.is_none() { keys } else { Keys::default() };
+        }
+        if self.targets.is_some() {
+            outcome.labels = self.labels;
+        }
+        Outcome { key_names: specs.iter().map(|spec| spec.name.clone()).collect(), ..outcome }
+    }
+}
+
+impl Work<'_> {
+    pub fn is_matrix(&self) -> bool {
+        matches!(self.plan.layout.rankings.shape, Shape::Matrix { .. })
+    }
+
+    /// Whether the user has said that rows are paired in order.
+    pub fn has_no_key(&self) -> bool {
+        let named =
+            self.tables.all().map(|table| &table.options.columns).chain([&self.options.columns]);
+        named.filter_map(|columns| columns.get(Role::Key)).any(<[_]>::is_empty)
+    }
+
+    /// `is_matrix` says that the rows were sequences, which could be those of a mask.
+    pub fn note_targets(&self, targets: &Targets<'_>, is_matrix: bool) {
+        let target_rows = if is_matrix && !self.is_matrix() {
+            RowProfile::of(&targets.lists)
+        } else {
+            RowProfile::default()
+        };
+        self.note(DeferredChecks {
+            targets: IdExamples::of(&targets.lists.ids),
+            target_rows,
+            has_other_length: self.tables.targets.is_some(),
+            ..DeferredChecks::default()
+        });
+    }
+
+    /// The exclusions of some cases, by their keys.
+    pub fn look_up(&self, keyed: &KeyedLists, keys: &[Ids<'_>]) -> Result<Lists<'static>> {
+        let (lists, is_any_found) = keyed.look_up(keys, self.options)?;
+        let is_compared = !lists.is_empty() && !keyed.index.is_empty();
+        self.note(DeferredChecks {
+            any_exclusion_matched: is_compared.then_some(is_any_found),
+            ..DeferredChecks::default()
+        });
+        Ok(lists)
+    }
+}
+
+fn ids_name(columns: &TargetColumns) -> String {
+    columns.ids.as_ref().map(|spec| spec.name.clone()).unwrap_or_default()
+}
+
+fn first_values(
+    table: &Table,
+    layout: &TargetLayout,
+    columns: &TargetColumns,
+    read: &TargetTable,
+    role: Role,
+) -> Result<Option<FirstValues>> {
+    if !layout.is_unnamed_lines {
+        return Ok(None);
+    }
+    let lines = FirstValues::default();
+    lines.add(&read.targets.lists);
+    // What no number of rankings could settle is refused at once.
+    lines.check(table.marks(&ids_name(columns)), role, true)?;
+    Ok(Some(lines))
+}
+
+fn group(
+    read: &mut TargetTable,
+    layout: &TargetLayout,
+    columns: &TargetColumns,
+    runner: &Runner<'_>,
+) -> Result<Index> {
+    let rows = read.len();
+    let index = read.group(columns, runner)?;
+    match &layout.if_several_rows {
+        Some(error) if index.len() < rows => Err(error.clone()),
+        _ => Ok(index),
+    }
+}
+
+pub fn keyed_lists(
+    read: &mut TargetTable,
+    side: &SideInput,
+    case_keys: &[KeyColumn],
+    runner: &Runner<'_>,
+) -> Result<KeyedLists> {
+    let Some(mut pairs) = pair_keys(case_keys, &side.layout.keys, true) else {
+        let names =
+            |keys: &[KeyColumn]| listed(&keys.iter().map(|key| &key.name).collect::<Vec<_>>());
+        let reason = format!(
+            "the cases are keyed by {} but these rows by {}",
+            names(case_keys),
+            names(&side.layout.keys)
+        );
+        return Err(Error::value(reason).hint(Hint::column("key", &["NAME"])));
+    };
+    pairs.sort_by_key(|&(_, theirs)| theirs);
+    read.keys.columns =
+        pairs.iter().map(|&(_, theirs)| read.keys.columns[theirs].clone()).collect();
+    let index = group(read, &side.layout, &side.columns, runner)?;
+    Ok(KeyedLists {
+        index,
+        lists: read.targets.lists.clone(),
+        parts: pairs.iter().map(|&(ours, _)| ours).collect(),
+    })
+}
+
+/// Whether the keys are 0, 1, 2 and so on, and so say no more than the order of the rows.
+pub fn counts_rows(keys: &Keys) -> bool {
+    matches!(&keys.columns[..], [only] if !only.types.text && only.iter().zip(0..).all(|(id, row)| id == Id::Int(row)))
+}
+
+fn no_keys_to_join() -> Error {
+    Error::value(
+        "it has keys but the cases have none, so its keys would be dropped; give the cases keys, or pass its values alone, in the order of the cases",
+    )
+}
+
+/// Whether keys say no more than the order of the rows, as the index of a filtered frame does.
+fn keeps_order(keys: &Keys, is_index: bool) -> bool {
+    let rises = |ids: &Ids<'_>| !ids.is_text() && ids.iter().is_sorted_by(|a, b| a < b);
+    keys.is_absent() || counts_rows(keys) || is_index && keys.columns.iter().all(rises)
+}
+
+/// For rows that go by their order. That of a dict or a frame cannot be taken to be meant if its
+/// labels say otherwise.
+pub fn check_labels_are_rows(
+    table: &Table,
+    layout: &TargetLayout,
+    read: &TargetTable,
+) -> Result<()> {
+    let is_index = layout.keys.iter().all(|key| Role::of(&key.name) == Some(Role::RowNumber));
+    let is_numbered_in_order = table.file.is_some() || keeps_order(&read.row_numbers, true);
+    if keeps_order(&read.keys, is_index) && is_numbered_in_order {
+        Ok(())
+    } else {
+        Err(no_keys_to_join())
+    }
+}

@@ -1,0 +1,234 @@
+//! A matrix of scores in one file or in shards.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use ranktally_core::cases::{Cases, Targets};
+use ranktally_core::ids::{Bounds, Ids, Keys, Lists};
+use ranktally_core::scores::{Columns, Plan, Totals, count_scores};
+use ranktally_core::{Error, Ranks, Result, bail, simd};
+
+use super::IdRows;
+use super::Outcome;
+use super::cases::Given;
+use super::lists::{Matched, finish_join};
+use super::plan::{Opened, table_of};
+use super::separators::any_has_separator;
+use super::sink::{Position, Sink};
+use super::work::{Work, with_way_to_match};
+use crate::arrays::StoredArray;
+use crate::cells::ColumnSpec;
+use crate::join::{Claims, TargetTable};
+use crate::layout::{Pairing, Shape, matrix_array};
+use crate::options::{InputName, Options};
+use crate::tables::{Input, Order, Table};
+
+/// Each file's name and its matrix.
+type Shards = Vec<(String, StoredArray)>;
+
+/// Checks every shard, so that a bad one is refused before any is scored.
+fn shards_of(
+    table: &Table,
+    role: &str,
+    pick: impl Fn(&[StoredArray]) -> Result<usize>,
+) -> Result<Shards> {
+    let mut shards: Shards = Vec::new();
+    for (file, arrays) in &table.arrays {
+        let array =
+            pick(arrays).map(|at| arrays[at].clone()).map_err(|error| error.in_file(file))?;
+        if role != "bias" {
+            array.check_matrix(role).map_err(|error| error.in_file(file))?;
+        }
+        if let Some((_, first)) = shards.first().filter(|(_, first)| first.width() != array.width())
+        {
+            let (own, first) = (array.width(), first.width());
+            let reason = format!(
+                "it has {own} columns but the first shard has {first}; shards split the rows, and each needs every column"
+            );
+            return Err(Error::value(reason).in_file(file));
+        }
+        shards.push((file.clone(), array));
+    }
+    Ok(shards)
+}
+
+/// The matrices in some files, for a caller that has the other arguments in memory.
+pub fn open_matrices(input: Input, role: &str, options: &Options) -> Result<Shards> {
+    let table = Table::open(InputName::Predictions, input, options)?;
+    if table.arrays.is_empty() || table.sparse_width.is_some() {
+        return Err(table.blame(Error::value(
+            "this is not a .npy, .npz or .safetensors file; rank_file reads tables",
+        )));
+    }
+    shards_of(&table, role, |arrays| {
+        matrix_array(&arrays.iter().map(|array| array.name.as_str()).collect::<Vec<_>>(), role)
+    })
+}
+
+pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
+    let (table, plan) = (&work.tables.predictions, work.plan);
+    let Shape::Matrix { scores, .. } = &plan.layout.rankings.shape else {
+        unreachable!("the layout is a matrix")
+    };
+    let shards = shards_of(table, "scores", |arrays| {
+        match arrays.iter().position(|array| array.name == *scores) {
+            Some(at) => Ok(at),
+            None if arrays.len() == 1 => Ok(0),
+            None => bail!("there is no array '{scores}'"),
+        }
+    })?;
+    let (rows, width) = (shards.iter().map(|(_, array)| array.rows()).sum(), shards[0].1.width());
+    let columns = Columns::new(width, work.options.first_id, item_ids(work, width)?.as_ref())?;
+    let keys = read_ids(work, table, &plan.rankings.keys)?;
+    keys.validate(rows)?;
+    let inline = match (&plan.targets, plan.layout.pairing) {
+        (Some(specs), Pairing::Inline) => Some(TargetTable::read(table, specs, work.runner)?),
+        _ => None,
+    };
+    let targets = inline
+        .as_ref()
+        .map(|read| &read.targets)
+        .or(given.targets.as_deref())
+        .expect("targets are inline or given")
+        .clone();
+    let mut exclude = inline
+        .as_ref()
+        .and_then(|read| read.exclude.as_ref())
+        .or(given.exclusions_by_row())
+        .cloned();
+    if let Some(keyed) = given.keyed_exclusions() {
+        exclude = Some(work.look_up(keyed, &keys.columns)?);
+    }
+    let rules = &work.options.rules;
+    let mut targets = in_form(work, targets, &work.tables.targets)
+        .into_targets(Some(&columns), &rules.padding)?;
+    let exclude = exclude
+        .map(|lists| in_form(work, Targets { lists, gains: Vec::new() }, &work.tables.exclude));
+    let mut exclude =
+        exclude.map(|rows| rows.into_exclusions(Some(&columns), &rules.padding)).transpose()?;
+
+    let sink = Sink::new(work);
+    let Some(index) = &given.index else {
+        given.check_rows(work, rows)?;
+        ranktally_core::cases::check_lengths("scores", rows, targets.lists.len())?;
+        let ranks = count(
+            work,
+            &shards,
+            &columns,
+            &Cases { targets: &targets, exclude: exclude.as_ref(), rules },
+        )?;
+        sink.add(
+            Position::From(0),
+            Ranks { keys, ..ranks },
+            inline.map(|read| read.labels).unwrap_or_default(),
+        )?;
+        return Ok(given.name_cases(work, sink.finish(None)));
+    };
+    let claims = Claims::default();
+    let matched = Matched::find(work, index, &keys, &claims)
+        .map_err(|error| error.with_key(|row| keys.describe(row)))?;
+    // A row whose key has no target gets the empty case that is added here.
+    let mut case_of_row = vec![index.len(); rows];
+    matched
+        .rows
+        .iter()
+        .zip(&matched.cases)
+        .for_each(|(&row, &case)| case_of_row[row] = case as usize);
+    let empty = Lists { ids: Ids::default(), bounds: Bounds::Even { rows: 1, width: 0 } };
+    targets.lists.append(&empty);
+    exclude.iter_mut().for_each(|lists| lists.append(&empty));
+    let exclude = exclude.map(|lists| lists.take(case_of_row.iter().copied()));
+    let cases = Cases {
+        targets: &targets.take(case_of_row.iter().copied()),
+        exclude: exclude.as_ref(),
+        rules,
+    };
+    let ranks = count(work, &shards, &columns, &cases)?.take(matched.rows.iter().copied());
+    let unmatched = (rows - matched.rows.len()) as u64;
+    sink.add(Position::Cases(matched.cases), Ranks { unmatched, ..ranks }, Keys::default())?;
+    let outcome = finish_join(
+        work,
+        sink,
+        &given.cases(work.options).expect("targets are given"),
+        index,
+        &claims,
+    )?;
+    Ok(given.name_cases(work, outcome))
+}
+
+fn read_ids(work: &Work<'_>, table: &Table, specs: &[ColumnSpec]) -> Result<Keys> {
+    let mut all = Keys::default();
+    if !specs.is_empty() {
+        let read = |batch: crate::tables::Batch| {
+            Ok(Keys::new(batch.columns.into_iter().map(|column| column.lists.ids).collect()))
+        };
+        table.map(specs, Order::Any, work.runner, read)?.iter().for_each(|part| all.append(part));
+    }
+    Ok(all)
+}
+
+fn item_ids(work: &Work<'_>, width: usize) -> Result<Option<Ids<'static>>> {
+    let given = match (&work.tables.item_ids, &work.plan.item_ids) {
+        (Some(Opened::Rows(ids)), _) => Some(ids.clone().into_owned()),
+        (Some(Opened::Table(table)), Some(side)) => {
+            let read = TargetTable::read(table, &side.columns, work.runner)?;
+            let others = table.schema().columns().len() - 1 - read.row_numbers.parts();
+            let is_in_order =
+                read.row_numbers.is_absent() || super::cases::counts_rows(&read.row_numbers);
+            if table.arrays.is_empty() && (others > 0 || !is_in_order) {
+                let reason = "item ids are read in row order, so another column would be ignored; put the rows in the order of the scores' columns, and keep only the ids";
+                return Err(table.blame(Error::value(reason)));
+            }
+            Some(read.targets.lists.ids)
+        }
+        _ => None,
+    };
+    let mut ids = given;
+    // Each shard may have its own copy.
+    for beside in read_ids(work, &work.tables.predictions, &work.plan.rankings.items)?.columns {
+        let known = ids.get_or_insert_with(|| beside.take(0..width.min(beside.len())));
+        if !beside.iter().eq(known.iter().cycle().take(beside.len())) {
+            bail!(
+                "the item ids beside the scores differ from shard to shard, or from those that were given"
+            );
+        }
+    }
+    work.tables
+        .item_ids_have_separators
+        .store(ids.as_ref().is_some_and(any_has_separator), Relaxed);
+    Ok(ids)
+}
+
+/// The rows with what is known of the form that they were given in.
+fn in_form<'a>(
+    work: &Work<'_>,
+    rows: Targets<'a>,
+    opened: &Option<Opened<IdRows<'_>>>,
+) -> IdRows<'a> {
+    if let Some(Opened::Rows(given)) = opened {
+        return IdRows { rows, ..*given };
+    }
+    let sparse_width = table_of(opened).and_then(|table| table.sparse_width);
+    let is_matrix = sparse_width.is_none() && work.plan.layout.pairing != Pairing::ByKey;
+    IdRows { rows, is_matrix, sparse_width }
+}
+
+fn count(work: &Work<'_>, shards: &Shards, columns: &Columns, cases: &Cases<'_>) -> Result<Ranks> {
+    let mut plan = Plan::new(cases, columns, work.runner).map_err(with_way_to_match)?;
+    let mut totals = Totals::new(&plan);
+    let mut first_case = 0;
+    for (file, array) in shards {
+        let counted = array.each_block(work.runner.threads(), |block, first_row| {
+            count_scores(
+                simd::level(),
+                block,
+                &mut plan,
+                first_case + first_row,
+                &mut totals,
+                work.runner,
+            )
+        });
+        counted.map_err(|error| error.in_file(file))?;
+        first_case += array.rows();
+    }
+    Ok(totals.finish(&plan, None))
+}

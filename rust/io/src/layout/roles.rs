@@ -1,0 +1,279 @@
+//! One table's columns, by role.
+
+use std::collections::HashSet;
+
+use ranktally_core::{Error, Hint, Place, Result};
+
+use super::arrays::ArrayShape;
+use super::pairing::KeyColumn;
+use crate::columns::{Role, UsualName, listed, normalized, numbered};
+use crate::options::{InputName, NamedColumns, Options};
+use crate::tables::{DataKind, Header, Schema};
+
+/// What is known of a table before any row is read.
+pub struct Described<'a> {
+    pub schema: Schema,
+    pub file: Option<&'a str>,
+    /// The user's names for this table alone.
+    pub named: &'a NamedColumns,
+    /// Empty unless it is a file of arrays.
+    pub arrays: &'a [ArrayShape],
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub name: String,
+    pub kind: DataKind,
+    /// `None` if nothing is known of the column.
+    pub role: Option<Role>,
+    pub usual: Option<UsualName>,
+    pub is_named: bool,
+    pub is_folder: bool,
+}
+
+impl Entry {
+    pub fn may_hold_lists(&self) -> bool {
+        matches!(self.kind, DataKind::Text | DataKind::List)
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self.kind, DataKind::Record | DataKind::List)
+    }
+
+    /// Whether its type, or where it has none its name, says that a cell holds several values.
+    pub fn holds_lists(&self) -> bool {
+        self.kind == DataKind::List
+            || self.kind == DataKind::Text && self.usual.is_some_and(|name| name.is_plural)
+    }
+}
+
+pub struct RoleResolver<'a> {
+    pub table: &'a Described<'a>,
+    pub input: InputName,
+    pub entries: Vec<Entry>,
+    named: NamedColumns,
+    /// The columns that the call groups or slices by.
+    labels: Vec<String>,
+}
+
+/// Which of the call's `columns` are meant for this input, and as which role.
+fn role_in(
+    input: InputName,
+    holds_targets: bool,
+    role: Role,
+    names: &[String],
+    all: &NamedColumns,
+    schema: &Schema,
+) -> Option<Role> {
+    let has_all = || names.iter().all(|name| schema.has(name));
+    let is_meant = match (input, role) {
+        (InputName::Targets, Role::TargetKey) => return Some(Role::Key),
+        (InputName::Exclude | InputName::ItemIds, _) => {
+            role.is_key() && !names.is_empty() && schema.header == Header::Named && has_all()
+        }
+        (_, Role::Unused) => true,
+        (_, Role::Target | Role::Gain | Role::Exclude) => holds_targets,
+        (InputName::Targets, Role::Item) => {
+            all.get(Role::Target).is_none() && schema.header != Header::Absent && has_all()
+        }
+        (InputName::Targets, _) => {
+            role.is_key()
+                && all.get(Role::TargetKey).is_none()
+                && schema.columns().len() > 1
+                && has_all()
+        }
+        _ => role != Role::TargetKey,
+    };
+    is_meant.then_some(role)
+}
+
+impl<'a> RoleResolver<'a> {
+    pub fn new(
+        table: &'a Described<'a>,
+        input: InputName,
+        is_inline: bool,
+        options: &Options,
+    ) -> Result<Self> {
+        let holds_targets = is_inline || input == InputName::Targets;
+        let mut named = NamedColumns::default();
+        for (role, names) in &options.columns.0 {
+            if let Some(role) =
+                role_in(input, holds_targets, *role, names, &options.columns, &table.schema)
+            {
+                let is_present = |name: &&String| role != Role::Unused || table.schema.has(name);
+                named.0.push((role, names.iter().filter(is_present).cloned().collect()));
+            }
+        }
+        named.0.extend(table.named.0.iter().cloned());
+        let mut resolver =
+            Self { table, input, entries: Vec::new(), named, labels: options.labels.clone() };
+        resolver.assign().map_err(|error| resolver.blame(error))?;
+        Ok(resolver)
+    }
+
+    fn assign(&mut self) -> Result<()> {
+        let schema = &self.table.schema;
+        let has_position = self.named.names().any(|name| name.parse::<usize>().is_ok());
+        if has_position && matches!(schema.header, Header::Unrecognized { .. }) {
+            return Err(Error::value(format!(
+                "{} could be a header or a row",
+                listed(&schema.names())
+            ))
+            .hint(Hint::set("header", false).because("if it is a row"))
+            .hint(Hint::set("header", true).because("if it is the header")));
+        }
+        let mut claimed = HashSet::new();
+        for (at, (role, names)) in self.named.0.iter().enumerate() {
+            let is_overridden =
+                *role != Role::Unused && self.named.0[at + 1..].iter().any(|(own, _)| own == role);
+            for name in names.iter().filter(|_| !is_overridden) {
+                let (position, path) = schema.locate(name)?;
+                let column = &schema.columns()[position];
+                let is_field = !path.is_empty();
+                let name = if is_field { name } else { &column.name };
+                // A list of records keeps its own role when one of their fields gets another.
+                if !is_field || !Role::of(&column.name).is_some_and(Role::marks_a_header) {
+                    claimed.insert(position);
+                }
+                let has_lists = column.kind == DataKind::List && Role::of(&column.name).is_some();
+                self.entries.push(Entry {
+                    name: name.clone(),
+                    kind: if is_field && !has_lists { DataKind::Text } else { column.kind },
+                    role: Some(*role),
+                    usual: UsualName::of(name),
+                    is_named: true,
+                    is_folder: column.is_folder,
+                });
+            }
+        }
+        for (_, column) in
+            schema.columns().iter().enumerate().filter(|(at, _)| !claimed.contains(at))
+        {
+            let usual = UsualName::of(&column.name);
+            let by_type = (column.kind == DataKind::Time).then_some(Role::Time);
+            let role = column.role.or(usual.map(|name| name.role)).or(by_type);
+            let is_displaced =
+                |role: Role| self.is_named(role) || role.is_key() && self.is_named(Role::Key);
+            self.entries.push(Entry {
+                name: column.name.clone(),
+                kind: column.kind,
+                role: role.map(|role| if is_displaced(role) { Role::Unused } else { role }),
+                usual,
+                is_named: false,
+                is_folder: column.is_folder,
+            });
+        }
+        Ok(())
+    }
+
+    /// Whether the user has said which column has the role, or that none has.
+    pub fn is_named(&self, role: Role) -> bool {
+        self.named.get(role).is_some()
+    }
+
+    pub fn is_label(&self, name: &str) -> bool {
+        self.labels.iter().any(|label| normalized(label) == normalized(name))
+    }
+
+    pub fn has_none(&self, role: Role) -> bool {
+        self.named.get(role).is_some_and(<[_]>::is_empty)
+    }
+
+    pub fn all(&self, role: Role) -> impl Iterator<Item = &Entry> + Clone {
+        self.entries.iter().filter(move |entry| entry.role == Some(role))
+    }
+
+    pub fn one(&self, role: Role) -> Result<Option<&Entry>> {
+        let names: Vec<_> = self.all(role).map(|entry| entry.name.as_str()).collect();
+        if names.len() > 1 {
+            let reason = format!("any of {} could be the {}", listed(&names), role.word());
+            return Err(self
+                .error(reason)
+                .hints(names.iter().take(4).map(|name| Hint::column(role.word(), &[name]))));
+        }
+        Ok(self.all(role).next())
+    }
+
+    /// Gives another role to the columns that have `from` and pass `test`.
+    pub fn reassign(&mut self, from: Role, to: Role, test: impl Fn(&Entry) -> bool) {
+        let to = if self.is_named(to) { Role::Unused } else { to };
+        for entry in &mut self.entries {
+            if entry.role == Some(from) && test(entry) {
+                entry.role = Some(to);
+            }
+        }
+    }
+
+    /// The columns of which nothing is known, and which so might have any role.
+    pub fn unknown(&self) -> impl Iterator<Item = &Entry> + Clone {
+        let is_headerless = self.table.schema.header == Header::Absent;
+        self.entries.iter().filter(move |entry| {
+            entry.role.is_none() && (is_headerless || numbered(&entry.name).is_none())
+        })
+    }
+
+    /// The one column that there is, apart from row numbers.
+    pub fn lone(&self) -> Option<&Entry> {
+        let mut columns = self.entries.iter().filter(|entry| entry.role != Some(Role::RowNumber));
+        let is_free =
+            |entry: &&Entry| !entry.role.is_some_and(|role| role.is_key() && entry.is_named);
+        columns.next().filter(is_free).filter(|_| columns.next().is_none())
+    }
+
+    /// Whether the table is lines of text with nothing to say what their first values are.
+    pub fn is_unnamed_lines(&self) -> bool {
+        self.table.schema.header == Header::Absent && self.table.schema.columns().len() == 1
+    }
+
+    pub fn keys(&self) -> Vec<KeyColumn> {
+        let of =
+            |role| self.all(role).map(move |entry| KeyColumn { role, name: entry.name.clone() });
+        let mut keys: Vec<_> =
+            [Role::Session, Role::User, Role::Query].into_iter().flat_map(of).collect();
+        // Beside a better key, a plain `id` numbers the rows.
+        if keys.is_empty() || self.is_named(Role::Key) {
+            keys.extend(of(Role::Key));
+        }
+        keys.extend(of(Role::Position));
+        keys
+    }
+
+    pub fn row_number(&self) -> Option<String> {
+        self.all(Role::RowNumber).next().map(|entry| entry.name.clone())
+    }
+
+    pub fn blame(&self, error: Error) -> Error {
+        let error = error.in_input(self.input, self.table.file);
+        match self.table.schema.header {
+            Header::Unrecognized { line } => error.at(Place::Line(line)),
+            _ => error,
+        }
+    }
+
+    pub fn error(&self, reason: impl std::fmt::Display) -> Error {
+        self.blame(Error::value(reason))
+    }
+
+    /// The error for a table in which no column was found for `role`.
+    pub fn lacks(&self, what: &str, role: Role) -> Error {
+        let schema = &self.table.schema;
+        let error = self
+            .error(format!("no column is recognized as {what} among {}", listed(&schema.names())));
+        let by_name = Hint::column(role.word(), &["NAME"]);
+        let by_position = Hint::set("header", false)
+            .and_column("key", &["0"])
+            .and_column(role.word(), &["1"])
+            .because(format!(
+                "if there is no header, and column 0 is the key and column 1 the {}",
+                role.word()
+            ));
+        match schema.header {
+            _ if role.is_key() => error.hint(by_name),
+            Header::Named => error.hint(by_name),
+            Header::Unrecognized { .. } => {
+                error.hints([by_name.because("if that is the header"), by_position])
+            }
+            Header::Absent => error.hint(by_position),
+        }
+    }
+}

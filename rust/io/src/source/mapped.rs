@@ -1,0 +1,110 @@
+//! A matrix in a file, mapped one window at a time so that resident memory stays flat.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+use memmap2::MmapOptions;
+use ranktally_core::matrix::{Layout, Source, View};
+use ranktally_core::{Result, bail};
+
+use super::{PlainFile, guard};
+
+/// Below this size, reading a window is quicker than mapping it.
+const SMALL_WINDOW: usize = 256 << 10;
+const HUGE_PAGE: usize = 2 << 20;
+const ALL_WINDOWS: usize = 128 << 20;
+
+pub struct MatrixFile {
+    file: File,
+    /// Keeps a temporary file there.
+    _plain: PlainFile,
+    offset: u64,
+    layout: Layout,
+    window_bytes: usize,
+}
+
+impl MatrixFile {
+    /// The values start `offset` bytes into the file, with no gaps.
+    pub fn open(plain: PlainFile, offset: u64, layout: Layout, threads: usize) -> Result<Self> {
+        let window_bytes =
+            (ALL_WINDOWS / threads).min(layout.bytes() / threads / 8).clamp(1 << 20, 32 << 20);
+        let matrix = Self { file: plain.open()?, _plain: plain, offset, layout, window_bytes };
+        matrix.check_length()?;
+        Ok(matrix)
+    }
+
+    fn check_length(&self) -> Result<()> {
+        let (length, needed) =
+            (self.file.metadata()?.len(), self.offset.saturating_add(self.layout.bytes() as u64));
+        if length < needed {
+            bail!("the file was cut short while in use: {length} of {needed} bytes are left");
+        }
+        Ok(())
+    }
+
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        #[cfg(unix)]
+        return std::os::unix::fs::FileExt::read_exact_at(&self.file, buffer, offset);
+        #[cfg(windows)]
+        match std::os::windows::fs::FileExt::seek_read(&self.file, buffer, offset)? {
+            length if length == buffer.len() => Ok(()),
+            _ => Err(io::ErrorKind::UnexpectedEof.into()),
+        }
+    }
+}
+
+impl Source for MatrixFile {
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn window_bytes(&self) -> usize {
+        self.window_bytes
+    }
+
+    fn window(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        visit: &mut dyn FnMut(View<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (size, whole) = (self.layout.dtype.size(), self.layout);
+        let layout = Layout { rows: rows.len(), columns: columns.len(), ..whole };
+        // A line is a row, or a column if the file is stored by column.
+        let (lines, along, line_bytes) = match whole.by_column {
+            true => (columns, rows, whole.rows * size),
+            false => (rows, columns, whole.columns * size),
+        };
+        let start = self.offset + (lines.start * line_bytes + along.start * size) as u64;
+        let piece = along.len() * size;
+        let gapless = piece == line_bytes || lines.len() == 1;
+        if !gapless || layout.bytes() < SMALL_WINDOW {
+            let mut buffer = vec![0; layout.bytes()];
+            let piece_to_read = if gapless { layout.bytes() } else { piece };
+            for (line, part) in buffer.chunks_mut(piece_to_read.max(1)).enumerate() {
+                let read = self.read_at(part, start + (line * line_bytes) as u64);
+                read.or_else(|error| self.check_length().and(Err(error.into())))?;
+            }
+            return visit(View::of(&buffer, layout, piece));
+        }
+        // Whole huge pages map many times quicker than parts of them.
+        let page = if layout.bytes() >= 8 * HUGE_PAGE { HUGE_PAGE as u64 } else { 1 };
+        let from = start / page * page;
+        let to = (start + layout.bytes() as u64)
+            .next_multiple_of(page)
+            .min(self.offset + whole.bytes() as u64);
+        // SAFETY: the map is read-only and any bytes are valid scores. If another process cuts the
+        // file short, the guard turns the fault into an error.
+        let map =
+            unsafe { MmapOptions::new().offset(from).len((to - from) as usize).map(&self.file)? };
+        guard::read_ahead(&map);
+        let (outcome, faulted) =
+            guard::watch(&map, || visit(View::of(&map[(start - from) as usize..], layout, piece)));
+        self.check_length()?;
+        if faulted {
+            bail!("part of the file could not be read; was it rewritten while in use?");
+        }
+        outcome
+    }
+}

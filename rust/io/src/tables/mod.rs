@@ -1,0 +1,28 @@
+//! Every format as one thing: a table that yields batches of decoded columns, in parallel.
+
+mod array_file;
+mod arrow;
+mod chunks;
+mod delimited;
+mod header;
+mod ipc;
+mod json;
+mod json_cells;
+mod memory;
+mod parquet;
+mod parquet_lists;
+mod part;
+mod pickles;
+mod schema;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+mod turns;
+
+pub use arrow::decode_column;
+pub use memory::{ArrowData, Mapping};
+pub use part::{Batch, Origin};
+pub use schema::{ColumnInfo, DataKind, Header, Schema};
+pub use table::{Data, Input, Table};
+pub use turns::Order;

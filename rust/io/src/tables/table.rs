@@ -1,0 +1,398 @@
+//! An input as a whole: its parts, their common schema, and what reading them has shown.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use ranktally_core::{Error, Hint, Result, Runner, bail};
+
+use super::array_file::ArrayFile;
+use super::header::TextOptions;
+use super::memory::{ArrowData, ArrowTable, Mapping, MemoryTable};
+use super::part::{Batch, Job, Jobs, Part, Specs};
+use super::schema::{ColumnInfo, DataKind, Header, Schema};
+use super::text::{Observations, TextFile};
+use super::turns::{Order, Turns};
+use super::{ipc, parquet, pickles};
+use crate::arrays::{StoredArray, list_arrays};
+use crate::cells::{Builder, ColumnSpec, ColumnType, Marks};
+use crate::options::{Format, InputName, Options, SourceOptions, Spelling};
+use crate::source::{self, Content, PartPath};
+
+/// Jobs that are taken from a stream at once, for each thread.
+const WAVE_JOBS: usize = 16;
+/// The work of one part, for the progress bar.
+const PART_WORK: f64 = 1e6;
+
+pub enum Data {
+    /// Paths, folders and globs.
+    Files(Vec<PathBuf>),
+    Arrow(ArrowData),
+    Mapping(Mapping),
+}
+
+pub struct Input {
+    pub data: Data,
+    pub options: SourceOptions,
+}
+
+pub struct Table {
+    pub input: InputName,
+    pub options: SourceOptions,
+    /// The file, or the first of several; `None` for a table in memory.
+    pub file: Option<String>,
+    schema: Schema,
+    text: TextOptions,
+    /// The parts that have rows. Only the first is kept open.
+    paths: Vec<PartPath>,
+    first: Arc<dyn Part>,
+    /// The arrays of each part, if the parts hold arrays.
+    pub arrays: Vec<(String, Vec<StoredArray>)>,
+    /// The number of columns, if the file is a sparse matrix.
+    pub sparse_width: Option<usize>,
+    is_stream: bool,
+    has_json: bool,
+    observations: Arc<Observations>,
+    marks: Mutex<HashMap<String, Marks>>,
+}
+
+impl Table {
+    pub fn open(name: InputName, input: Input, options: &Options) -> Result<Self> {
+        let text = TextOptions::new(name, &input.options, options);
+        let rows = options.settings.batch_rows;
+        let table = match input.data {
+            Data::Files(given) => Self::open_files(&given, text),
+            Data::Mapping(mapping) => {
+                Ok(Self::of(MemoryTable::of_mapping(mapping, name, rows), text))
+            }
+            Data::Arrow(data) => ArrowTable::new(data, rows)
+                .map(|table| Self { is_stream: table.is_stream(), ..Self::of(table, text) }),
+        };
+        let table = table.map_err(|error| error.in_input(name, None))?;
+        Ok(Self { options: input.options, ..table })
+    }
+
+    fn of(part: impl Part + 'static, text: TextOptions) -> Self {
+        Self::starting_with(Arc::new(part), text)
+    }
+
+    fn starting_with(first: Arc<dyn Part>, text: TextOptions) -> Self {
+        Self {
+            input: text.input,
+            options: SourceOptions::default(),
+            file: None,
+            schema: first.schema().clone(),
+            text,
+            paths: Vec::new(),
+            first,
+            arrays: Vec::new(),
+            sparse_width: None,
+            is_stream: false,
+            has_json: false,
+            observations: Arc::default(),
+            marks: Mutex::default(),
+        }
+    }
+
+    fn open_files(given: &[PathBuf], text: TextOptions) -> Result<Self> {
+        let prepared = match given {
+            [only] if text.input == InputName::Targets => source::prepared_targets(only),
+            _ => None,
+        };
+        if let Some(path) =
+            prepared.as_deref().filter(|path| path.extension() == Some("txt".as_ref()))
+        {
+            let file = source::name_of(path);
+            let cases = pickles::read(path, text.settings.batch_rows);
+            let cases = cases.map_err(|error| error.in_file(&file))?;
+            return Ok(Self { file: Some(file), ..Self::of(cases, text) });
+        }
+        let parts = source::find_parts(prepared.as_ref().map_or(given, std::slice::from_ref))?;
+        if parts.len() > 1 && parts.iter().any(|part| source::is_pipe(&part.path)) {
+            bail!("a pipe cannot be one of several parts; join them into one stream");
+        }
+        let observations = Arc::new(Observations::default());
+        let mut table: Option<Self> = None;
+        let mut empty = None;
+        for path in &parts {
+            let file = source::name_of(&path.path);
+            let opened = open_part(&path.path, &text, &observations);
+            let Some(part) = opened.map_err(|error| error.in_file(&file))? else {
+                empty = Some(file);
+                continue;
+            };
+            let table = table.get_or_insert_with(|| Self {
+                file: Some(file.clone()),
+                is_stream: source::is_pipe(&path.path)
+                    && part.as_part().format().is_some_and(Format::is_text),
+                observations: observations.clone(),
+                ..Self::starting_with(part.as_part(), text.clone())
+            });
+            table.add_part(path, part).map_err(|error| error.in_file(&file))?;
+        }
+        match (table, empty) {
+            // A table may have an empty partition, but even an empty array has a header.
+            (Some(table), empty) if empty.is_none() || table.arrays.is_empty() => Ok(table),
+            (_, empty) => {
+                let reason = "there are no rows: the file is empty, or has only a header";
+                Err(Error::value(reason).in_file(empty.unwrap_or_default()))
+            }
+        }
+    }
+
+    fn add_part(&mut self, path: &PartPath, opened: OpenedPart) -> Result<()> {
+        let part = opened.as_part();
+        let holds_arrays = matches!(opened, OpenedPart::Arrays(_));
+        if !self.paths.is_empty() && holds_arrays == self.arrays.is_empty() {
+            bail!("arrays and tables cannot be parts of one input; name the files of one kind");
+        }
+        let is_named = |header: Header| header == Header::Named;
+        if is_named(part.schema().header) != is_named(self.schema.header) {
+            bail!("some parts have a header and some have none; write all parts alike");
+        }
+        if let OpenedPart::Arrays(file) = opened {
+            self.sparse_width = self.sparse_width.or(file.sparse_width());
+            self.arrays.push((source::name_of(&path.path), file.arrays().to_vec()));
+        }
+        self.has_json |= part.format() == Some(Format::Json);
+        // Shards that hold one array each may call it differently.
+        if !self.arrays.iter().all(|(_, arrays)| arrays.len() == 1) || !holds_arrays {
+            self.schema.merge_part(part.schema());
+        }
+        let folder = |(name, _): &(String, String)| ColumnInfo {
+            is_folder: true,
+            ..ColumnInfo::new(name, DataKind::Other)
+        };
+        self.schema.merge(&path.folders.iter().map(folder).collect::<Vec<_>>());
+        self.paths.push(path.clone());
+        Ok(())
+    }
+
+    /// With the names that JSON records have shown so far.
+    pub fn schema(&self) -> Schema {
+        let mut schema = self.schema.clone();
+        schema.merge(self.observations.late_columns.lock().unwrap().columns());
+        schema
+    }
+
+    /// `None` for a table in memory.
+    pub fn format(&self) -> Option<Format> {
+        self.first.format()
+    }
+
+    pub fn parts(&self) -> usize {
+        self.paths.len().max(1)
+    }
+
+    pub fn part_name(&self, part: usize) -> Option<String> {
+        self.paths.get(part).map(|own| source::name_of(&own.path)).or_else(|| self.file.clone())
+    }
+
+    pub fn is_in_text_order_only(&self) -> bool {
+        source::is_in_text_order_only(&self.paths)
+    }
+
+    /// Whether it can be read only once.
+    pub fn is_stream(&self) -> bool {
+        self.is_stream
+    }
+
+    pub fn has_backslash_escapes(&self) -> bool {
+        self.observations.has_backslash_escapes()
+    }
+
+    /// What the column's cells have shown so far.
+    pub fn marks(&self, name: &str) -> Marks {
+        self.marks.lock().unwrap().get(name).copied().unwrap_or_default()
+    }
+
+    /// Says that the error is about this input.
+    pub fn blame(&self, error: Error) -> Error {
+        error.in_input(self.input, self.file.as_deref())
+    }
+
+    /// `schema` is this table's.
+    pub fn spec(
+        &self,
+        schema: &Schema,
+        name: &str,
+        kind: ColumnType,
+        spelling: Spelling,
+    ) -> Result<ColumnSpec> {
+        let (root, path) = schema.locate(name).map_err(|error| self.blame(error))?;
+        let root = schema.columns()[root].name.clone();
+        Ok(ColumnSpec { root, path, ..ColumnSpec::new(name, kind, spelling) })
+    }
+
+    /// The first few rows, whose marks are noted.
+    pub fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
+        let batch = self.first.sample(specs).map_err(|error| self.blame(error))?;
+        Ok(batch.inspect(|batch| self.note_marks(specs, batch)))
+    }
+
+    fn note_marks(&self, specs: &[ColumnSpec], batch: &Batch) {
+        let mut marks = self.marks.lock().unwrap();
+        for (spec, column) in specs.iter().zip(&batch.columns) {
+            match marks.get_mut(&spec.name) {
+                Some(known) => *known |= column.marks,
+                None => _ = marks.insert(spec.name.clone(), column.marks),
+            }
+        }
+    }
+
+    /// Looks through all JSON records for names that the first ones lack.
+    pub fn find_late_columns(&self, runner: &Runner<'_>) -> Result<()> {
+        if self.has_json && !self.is_stream && !self.schema.is_mapping {
+            self.scan(&[], Order::Any, runner, &|_| Ok(()))?;
+        }
+        Ok(())
+    }
+
+    /// Visits every batch. An error's case is taken for a row of the batch, and is located.
+    pub fn scan(
+        &self,
+        specs: &[ColumnSpec],
+        order: Order,
+        runner: &Runner<'_>,
+        visit: &(dyn Fn(Batch) -> Result<()> + Sync),
+    ) -> Result<()> {
+        let turns = Turns::default();
+        let run = |(): &mut (), (number, (part, job)): (usize, (usize, Result<Job>))| {
+            let mut turn = turns.of(number, order, runner);
+            let visit = |batch: Batch| {
+                self.note_marks(specs, &batch);
+                visit(Batch { part, ..batch })
+            };
+            let outcome = job.and_then(|job| {
+                let work = job.share * PART_WORK;
+                turn.run(job, &visit).map(|()| runner.advance(work as u64))
+            });
+            outcome.map_err(|error| error.in_input(self.input, self.part_name(part).as_deref()))
+        };
+        let jobs_of = |part: usize| {
+            let jobs =
+                self.jobs(part, specs).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+            jobs.map(move |job| (part, job))
+        };
+        let mut jobs = (0..self.parts()).flat_map(jobs_of).enumerate();
+        runner.expect(PART_WORK as u64 * self.parts() as u64);
+        let bytes = if self.parts() == 1 { self.first.bytes() } else { usize::MAX };
+        if !self.is_stream {
+            return runner.fold(bytes, jobs, || (), run).map(drop);
+        }
+        // A stream may belong to the calling thread, which is also the one that sees Ctrl-C.
+        loop {
+            let wave: Vec<_> = jobs.by_ref().take(WAVE_JOBS * runner.threads()).collect();
+            if wave.is_empty() {
+                return Ok(());
+            }
+            runner.fold(bytes, wave.into_iter(), || (), run)?;
+        }
+    }
+
+    /// Each batch's output, in the order of the rows.
+    pub fn map<T: Send>(
+        &self,
+        specs: &[ColumnSpec],
+        order: Order,
+        runner: &Runner<'_>,
+        visit: impl Fn(Batch) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let outputs = Mutex::new(Vec::new());
+        self.scan(specs, order, runner, &|batch| {
+            let output = (batch.first_row, visit(batch)?);
+            outputs.lock().unwrap().push(output);
+            Ok(())
+        })?;
+        let mut outputs = outputs.into_inner().unwrap();
+        outputs.sort_unstable_by_key(|(first_row, _)| *first_row);
+        Ok(outputs.into_iter().map(|(_, output)| output).collect())
+    }
+
+    fn jobs(&self, number: usize, specs: &[ColumnSpec]) -> Result<Jobs> {
+        let mut part = self.first.clone();
+        if number > 0 {
+            let opened = open_part(&self.paths[number].path, &self.text, &self.observations)?;
+            part = opened.ok_or_else(|| Error::damaged("it was emptied while in use"))?.as_part();
+        }
+        let folders = self.paths.get(number).map_or(&[][..], |path| &path.folders);
+        let mut own = Vec::new();
+        let mut constants = Vec::new();
+        for (place, spec) in specs.iter().enumerate() {
+            match folders.iter().find(|(name, _)| *name == spec.root && !part.schema().has(name)) {
+                Some((_, value)) => constants.push((place, spec.clone(), value.clone())),
+                None => own.push(spec.clone()),
+            }
+        }
+        let jobs = part.jobs(Specs::from(own), self.parts() == 1)?;
+        Ok(if constants.is_empty() { jobs } else { with_constants(jobs, constants.into()) })
+    }
+}
+
+/// Adds columns that have one value, each at its place among the others.
+fn with_constants(jobs: Jobs, constants: Arc<[(usize, ColumnSpec, String)]>) -> Jobs {
+    Box::new(jobs.map(move |job| {
+        let (job, constants) = (job?, constants.clone());
+        let run = Box::new(move |emit: super::part::Emit<'_>| {
+            (job.run)(&mut |mut batch| {
+                for (place, spec, value) in constants.iter() {
+                    let mut builder = Builder::new(spec);
+                    let filled =
+                        (0..batch.rows).try_for_each(|_| builder.text_cell(value.as_bytes()));
+                    filled.map_err(|error| error.in_column(&spec.name))?;
+                    batch.columns.insert(*place, builder.finish());
+                }
+                emit(batch)
+            })
+        });
+        Ok(Job { run, extent: job.extent, share: job.share })
+    }))
+}
+
+enum OpenedPart {
+    Arrays(Arc<ArrayFile>),
+    Table(Arc<dyn Part>),
+}
+
+impl OpenedPart {
+    fn as_part(&self) -> Arc<dyn Part> {
+        match self {
+            Self::Arrays(file) => file.clone(),
+            Self::Table(part) => part.clone(),
+        }
+    }
+}
+
+/// `None` for a file with no rows.
+fn open_part(
+    path: &Path,
+    text: &TextOptions,
+    observations: &Arc<Observations>,
+) -> Result<Option<OpenedPart>> {
+    let opened = source::open(path, &text.settings)?;
+    let rows = text.settings.batch_rows;
+    let part = match opened.content {
+        Content::Text => match TextFile::open(path, opened, text, observations)? {
+            Some(file) => OpenedPart::Table(Arc::new(file)),
+            None => return Ok(None),
+        },
+        Content::Parquet => OpenedPart::Table(Arc::new(parquet::ParquetFile::open(
+            opened.into_plain_file()?,
+            rows,
+        )?)),
+        Content::ArrowFile | Content::ArrowStream => {
+            OpenedPart::Table(Arc::new(ipc::IpcFile::open(opened, rows)?))
+        }
+        Content::Npy | Content::Zip | Content::Safetensors => OpenedPart::Arrays(Arc::new(
+            ArrayFile::new(opened.content, list_arrays(opened)?, rows)?,
+        )),
+    };
+    if let (Some(said), Some(found)) = (text.format, part.as_part().format())
+        && said != found
+        && !(said.is_text() && found.is_text())
+    {
+        let reason = format!("the file is not {}, but {}", said.word(), found.word());
+        return Err(Error::value(reason).hint(Hint::set("format", found.word())));
+    }
+    Ok(part.as_part().has_rows().then_some(part))
+}

@@ -1,0 +1,71 @@
+//! Files that are not tables: matrices, saved ranks and per-case figures.
+
+use std::path::PathBuf;
+
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use ranktally_io::arrays::saved;
+use ranktally_io::options::InputName;
+use ranktally_io::write::{self, PerCase};
+use ranktally_io::{evaluate, source};
+
+use crate::errors::Result;
+use crate::inputs::TableInput;
+use crate::matrix::StoredMatrix;
+use crate::options::{GivenOptions, run};
+use crate::ranks::Ranks;
+
+/// The files that paths, folders and globs stand for.
+#[pyfunction]
+pub fn find_parts(given: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    Ok(source::find_parts(&given)?.into_iter().map(|part| part.path).collect())
+}
+
+/// The matrix called `role` in each part of an input.
+#[pyfunction]
+pub fn open_matrices(
+    py: Python<'_>,
+    table: TableInput<'_>,
+    role: &str,
+    given: GivenOptions<'_>,
+) -> Result<Vec<StoredMatrix>> {
+    let (input, options) = (table.open(InputName::Predictions)?, given.parse()?);
+    let opened = run(py, None, None, |_| evaluate::open_matrices(input, role, &options))?;
+    Ok(opened.into_iter().map(|(file, array)| StoredMatrix { file, array }).collect())
+}
+
+#[pyfunction]
+pub fn is_saved_ranks(path: PathBuf) -> Result<bool> {
+    Ok(saved::is_saved_ranks(&path).map_err(|error| error.in_file(path.display()))?)
+}
+
+#[pyfunction]
+pub fn load_ranks(py: Python<'_>, path: PathBuf) -> Result<Ranks> {
+    Ok(Ranks(py.detach(|| saved::load(&path))?))
+}
+
+/// Without a `separator`, the file is Parquet.
+#[pyfunction]
+pub fn write_per_case(
+    py: Python<'_>,
+    path: PathBuf,
+    separator: Option<char>,
+    ranks: PyRef<'_, Ranks>,
+    key_names: Vec<String>,
+    figures: Vec<(String, PyReadonlyArray1<'_, f64>)>,
+) -> Result<()> {
+    let figures = figures.iter().map(|(name, values)| Ok((name.as_str(), values.as_slice()?)));
+    let table = PerCase {
+        keys: key_names.iter().map(String::as_str).zip(&ranks.0.keys.columns).collect(),
+        figures: figures.collect::<PyResult<_>>()?,
+    };
+    run(py, None, None, |runner| match separator {
+        Some(separator) => table.write_csv(&path, separator as u8, runner),
+        None => table.write_parquet(&path, runner),
+    })
+}
+
+#[pyfunction]
+pub fn spreadsheet_text(text: &str) -> String {
+    write::spreadsheet_text(text).into_owned()
+}
