@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from oracle import outcome
 
 import ranktally as rt
 
@@ -66,30 +67,28 @@ def evaluate(spark):
 def test_the_same_bits_as_one_process(evaluate, layout, joined):
     given = (LAYOUTS[layout], TARGETS) if joined else (LAYOUTS[layout].merge(TARGETS),)
     ties = "first" if joined else "expected"
-    assert (
-        evaluate(*given, ties=ties).to_dict()
-        == rt.rank_table(*given).metrics(METRICS, ties=ties).to_dict()
+    assert outcome(evaluate(*given, ties=ties)) == outcome(
+        rt.rank_table(*given).metrics(METRICS, ties=ties)
     )
 
 
 def test_slices_and_notes(evaluate):
     predictions, targets = LAYOUTS["list"][5:], TARGETS[:-7].astype({"session_id": str})
     ranks = rt.rank_table(predictions, targets, on_missing="miss")
-    assert (
-        evaluate(predictions, targets, on_missing="miss").to_dict()
-        == ranks.metrics(METRICS).to_dict()
+    assert outcome(evaluate(predictions, targets, on_missing="miss")) == outcome(
+        ranks.metrics(METRICS)
     )
     sliced = evaluate(predictions, targets, on_missing="miss", by="repeat")
     expected = {
-        label: part.metrics(METRICS).to_dict() for label, part in ranks.by(targets.repeat).items()
+        label: outcome(part.metrics(METRICS)) for label, part in ranks.by(targets.repeat).items()
     }
-    assert {label: result.to_dict() for label, result in sliced.items()} == expected
+    assert {label: outcome(result) for label, result in sliced.items()} == expected
 
 
 def test_partitions_that_lack_one_side(evaluate):
     for given in ((LONG[:5], TARGETS[:9]), (LAYOUTS["list"][:9], TARGETS[:1])):
         expected = rt.rank_table(*given, on_missing="miss").metrics(METRICS)
-        assert evaluate(*given, on_missing="miss").to_dict() == expected.to_dict()
+        assert outcome(evaluate(*given, on_missing="miss")) == outcome(expected)
 
 
 @pytest.mark.parametrize(
@@ -143,4 +142,27 @@ def test_score_shards(spark, tmp_path):
         np.save(shard, scores[rows])
         TARGETS.iloc[rows].assign(target=lambda frame: frame.target + 1).to_csv(own)
     expected = rt.rank_scores(scores, TARGETS.target).metrics(METRICS)
-    assert evaluate(shards, targets, METRICS, first_id=1).to_dict() == expected.to_dict()
+    assert outcome(evaluate(shards, targets, METRICS, first_id=1)) == outcome(expected)
+
+
+def test_what_spark_writes_by_default(spark, tmp_path):
+    rows = [(1, '27" screen, \\', "5 7", 214536502.0), (2, None, "214536502 7", 214536502.0)]
+    frame = spark.createDataFrame(
+        [*rows, (3, 'a"b', None, 7.0)], "user int, search string, predictions string, target double"
+    )
+    frame.write.csv(str(tmp_path / "csv"), header=True)
+    frame.write.json(str(tmp_path / "json"))
+    frame.write.partitionBy("user").parquet(str(tmp_path / "parquet"))
+    for folder in tmp_path.iterdir():
+        ranks = rt.rank_file(folder)
+        assert dict(zip(ranks.keys, ranks.positions(), strict=True)) == {1: np.inf, 2: 1, 3: np.inf}
+    with pytest.raises(rt.InputTypeError, match=r"Spark DataFrame.*ranktally\.spark\.evaluate"):
+        rt.rank_table(frame)
+
+
+def test_models_in_different_partitions_are_not_mixed(evaluate):
+    table = LAYOUTS["list"].merge(TARGETS)
+    both = pd.concat([table.assign(model="a"), table.assign(model="b")], ignore_index=True)
+    with pytest.raises(rt.InputError, match="'model': there are rows for 'a' and for 'b'"):
+        evaluate(both)
+    assert evaluate(both, by="model") == dict.fromkeys("ab", evaluate(table))

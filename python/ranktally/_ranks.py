@@ -94,9 +94,10 @@ class Ranks:
         parts = list(parts)
         if not all(isinstance(part, Ranks) for part in parts):
             raise InputTypeError("concat takes a list of Ranks")
-        is_alike = parts and all(part.inputs == parts[0].inputs for part in parts)
+        inputs = [part.inputs for part in parts if len(part)]
+        is_alike = inputs and inputs.count(inputs[0]) == len(inputs)
         whole = _core.Ranks.concat([part._inner for part in parts])
-        return Ranks(whole, inputs=parts[0].inputs if is_alike else None)
+        return Ranks(whole, inputs=inputs[0] if is_alike else None)
 
     @staticmethod
     def from_counts(

@@ -41,6 +41,8 @@ pub fn check_exclusions(lists: &Lists<'_>, items: Option<usize>, padding: &Paddi
 /// What the rows of targets or exclusions have in common. Profiles of parts merge.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RowProfile {
+    /// Those that were looked at.
+    pub rows: usize,
     /// The lengths of the shortest and the longest row.
     lengths: Option<(usize, usize)>,
     /// The largest id; `u8::MAX` for any larger, negative or text id.
@@ -73,7 +75,7 @@ impl RowProfile {
 
     fn add_row(&mut self, lists: &Lists<'_>, row: usize) {
         let length = lists.bounds.of(row).len();
-        self.merge(Self { lengths: Some((length, length)), ..Self::default() });
+        self.merge(Self { rows: 1, lengths: Some((length, length)), ..Self::default() });
         let mut zeros = 0;
         let mut others = 0;
         for id in lists.row(row) {
@@ -97,6 +99,7 @@ impl RowProfile {
     }
 
     pub fn merge(&mut self, other: Self) {
+        self.rows += other.rows;
         let both = self.lengths.into_iter().chain(other.lengths);
         self.lengths = both.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
         self.highest = self.highest.max(other.highest);

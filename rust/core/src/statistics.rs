@@ -168,7 +168,8 @@ fn two_tails(t: f64, freedom: f64) -> f64 {
             false => beta_reg(freedom / 2.0, 0.5, freedom / (freedom + square)),
         };
     }
-    // The incomplete beta function loses digits here, where Hill's (1970) normal deviate gains them.
+    // The incomplete beta function loses digits here, where Hill's (1970) normal deviate gains
+    // them.
     let (y, b) = ((freedom - 0.5) * (square / freedom).ln_1p(), 48.0 * (freedom - 0.5).powi(2));
     let correction = (((0.4 * y + 3.3) * y + 24.0) * y + 85.5) / (0.8 * y * y + 100.0 + b);
     libm::erfc((1.0 + (y + 3.0 - correction) / b) * (y / 2.0).sqrt())

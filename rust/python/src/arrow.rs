@@ -29,7 +29,8 @@ fn failed_read(error: ArrowError) -> Error {
     Error::new(ErrorKind::Io(None), format!("the Arrow stream failed: {error}"))
 }
 
-/// Unless it `is_stream`, the table is read at once: DuckDB ends one stream when the next is opened.
+/// Unless it `is_stream`, the table is read at once: DuckDB ends one stream when the next is
+/// opened.
 pub fn table(object: &Bound<'_, PyAny>, is_stream: bool) -> Result<ArrowData> {
     let (DataType::Struct(fields), arrays) = arrays(object)? else {
         return Err(

@@ -12,8 +12,9 @@ use ranktally_io::{evaluate, source};
 use crate::errors::Result;
 use crate::inputs::TableInput;
 use crate::matrix::StoredMatrix;
-use crate::options::{GivenOptions, run};
+use crate::options::GivenOptions;
 use crate::ranks::Ranks;
+use crate::runner::run;
 
 /// The files that paths, folders and globs stand for.
 #[pyfunction]

@@ -12,6 +12,7 @@ mod matrix;
 mod objects;
 mod options;
 mod ranks;
+mod runner;
 mod scores;
 mod statistics;
 mod tables;

@@ -13,8 +13,9 @@ use crate::ids::push_sequence;
 use crate::inputs::check_order;
 use crate::matrix::view;
 use crate::objects::{Frozen, Search, UNSURE, Wanted};
-use crate::options::{GivenOptions, run};
+use crate::options::GivenOptions;
 use crate::ranks::Ranks;
+use crate::runner::run;
 
 /// `lists` is a matrix of ids, or a sequence of rows.
 #[pyfunction]
@@ -202,7 +203,8 @@ fn compare_in_python(
         }
         if item.is_instance_of::<PyTuple>() && (is_text(target) || is_integer(target)) {
             let message = format!(
-                "the list holds {item:?} but the target is {target:?}; pass ids without their scores"
+                "the list holds {item:?} but the target is {target:?}; pass ids without their \
+                 scores"
             );
             return Err(Error::wrong_type(message).into());
         }

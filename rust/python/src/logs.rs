@@ -13,7 +13,8 @@ use ranktally_io::tables::{Header, Origin};
 
 use crate::errors::Result;
 use crate::inputs::TableInput;
-use crate::options::{GivenOptions, run};
+use crate::options::GivenOptions;
+use crate::runner::run;
 
 #[pyclass(frozen, module = "ranktally._core")]
 pub struct Log(evaluate::Log);

@@ -7,7 +7,7 @@ use ranktally_core::{Error, Runner, limits};
 use ranktally_io::arrays::StoredArray;
 
 use crate::errors::Result;
-use crate::options::run;
+use crate::runner::run;
 
 /// A one-dimensional array is seen as one column.
 pub fn view<'a>(array: &'a Bound<'_, PyUntypedArray>) -> Result<View<'a>> {

@@ -6,7 +6,7 @@ use ranktally_core::{Error, Slots, metrics};
 
 use crate::errors::Result;
 use crate::ids::{read_keys, to_python};
-use crate::options::run;
+use crate::runner::run;
 
 #[pyclass(module = "ranktally._core")]
 pub struct Ranks(pub ranktally_core::Ranks);

@@ -10,8 +10,9 @@ use crate::cases::GivenCases;
 use crate::errors::Result;
 use crate::ids::read_ids;
 use crate::matrix::Matrix;
-use crate::options::{GivenOptions, run};
+use crate::options::GivenOptions;
 use crate::ranks::Ranks;
+use crate::runner::run;
 
 #[pyclass(module = "ranktally._core")]
 pub struct Scan {

@@ -6,7 +6,7 @@ use ranktally_core::Error;
 use ranktally_core::statistics::{self, Inference, Resampling};
 
 use crate::errors::Result;
-use crate::options::run;
+use crate::runner::run;
 
 #[pyclass(frozen, module = "ranktally._core")]
 pub struct Sample(statistics::Sample);

@@ -10,8 +10,9 @@ use ranktally_io::tables::{ColumnInfo, DataKind, Schema};
 use crate::errors::Result;
 use crate::ids::{IdRows, read_ids, read_keys, read_rows, to_python};
 use crate::inputs::TableInput;
-use crate::options::{GivenOptions, run};
+use crate::options::GivenOptions;
 use crate::ranks::Ranks;
+use crate::runner::run;
 use crate::tally::Tally;
 
 /// The predictions, targets, exclusions and item ids.

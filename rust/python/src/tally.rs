@@ -5,8 +5,8 @@ use pyo3::types::{IntoPyDict, PyDict};
 use ranktally_core::{Error, metrics};
 
 use crate::errors::Result;
-use crate::options::run;
 use crate::ranks::Ranks;
+use crate::runner::run;
 
 #[pyclass(module = "ranktally._core")]
 pub struct Tally(pub metrics::Tally);

@@ -1,4 +1,5 @@
-//! Ranks by dot product, with no score matrix: each tile of scores is counted as soon as it is made.
+//! Ranks by dot product, with no score matrix: each tile of scores is counted as soon as it is
+//! made.
 
 mod multiply;
 mod queries;
@@ -36,7 +37,8 @@ impl Embeddings<'_> {
         let (queries, items) = (self.queries.layout(), self.items.layout());
         if queries.columns != items.columns {
             bail!(
-                "queries have {} dimensions but items have {}; items must be items x dimensions, so it may need transposing",
+                "queries have {} dimensions but items have {}; items must be items x dimensions, \
+                 so it may need transposing",
                 queries.columns,
                 items.columns
             );

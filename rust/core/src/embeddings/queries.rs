@@ -37,7 +37,8 @@ pub fn check_items<T: Lane>(
     let Some((vector, is_bias)) = panels.first_not_finite(input.level) else { return Ok(()) };
     let (name, row) = (if is_bias { "bias" } else { "items" }, row_of(vector));
     Err(Error::value(format!(
-        "{name} has a NaN or an infinity in row {row}; make it finite, and to mask the item pass it as ignore"
+        "{name} has a NaN or an infinity in row {row}; make it finite, and to mask the item pass \
+         it as ignore"
     )))
 }
 

@@ -231,7 +231,8 @@ impl Index {
             return rows.map(|row| number(keys[row]).copied().unwrap_or(ABSENT)).collect();
         }
         let hashes = self.hashes(columns, rows.clone());
-        // Nearly every key is within four slots of its home, and choosing among those takes no branch.
+        // Nearly every key is within four slots of its home, and choosing among those takes no
+        // branch.
         let guess = |(at, &hash): (usize, &u32)| {
             self.fetch_ahead(&hashes, at);
             let home = self.home(hash);

@@ -236,7 +236,8 @@ impl<'a> View<'a> {
         }
         for row in 0..rows {
             let (out, start) = (&mut out[row * stride..][..columns], self.address(row, 0));
-            // SAFETY: each step lands on a value of this row. Constant steps let the loop vectorise.
+            // SAFETY: each step lands on a value of this row. Constant steps let the loop
+            // vectorise.
             unsafe {
                 match self.strides[1] {
                     step if step == size => gather(start, size, out),

@@ -179,7 +179,8 @@ impl<K: Score> Sorter<'_, K> {
         );
         let level = wanted & low_bits(K::LANES) & !(below | above);
         self.nans |= K::nans(raw) & wanted;
-        // Merging into `raw` avoids the zeroing form, which on some processors waits for its last use.
+        // Merging into `raw` avoids the zeroing form, which on some processors waits for its last
+        // use.
         raw.compress_merge(SimdMask::from_bitmask(simd, below), raw)
             .store_slice(&mut self.low[self.lengths.0..][..K::LANES]);
         raw.compress_merge(SimdMask::from_bitmask(simd, above), raw)

@@ -91,7 +91,8 @@ impl StoredArray {
                 self.shape
             ),
             _ => bail!(
-                "{name} must have 2 dimensions, not the shape {:?}; for a last step, save x[:, -1, :]",
+                "{name} must have 2 dimensions, not the shape {:?}; for a last step, save x[:, \
+                 -1, :]",
                 self.shape
             ),
         }
@@ -167,7 +168,8 @@ impl StoredArray {
     pub fn lists(&self, bytes: &[u8], rows: usize) -> Result<Lists<'static>> {
         let ids = match self.element {
             Element::Boolean => bail!(
-                "the array holds booleans, which are not ids; save a mask with scipy.sparse.save_npz"
+                "the array holds booleans, which are not ids; save a mask with \
+                 scipy.sparse.save_npz"
             ),
             Element::Unicode(length) => {
                 let code = |raw: &[u8; 4]| match u32::from_ne_bytes(*raw) {

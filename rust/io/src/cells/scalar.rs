@@ -133,7 +133,8 @@ fn whole_float(text: &[u8]) -> Result<Option<Id<'static>>> {
         |shown: usize| (value.abs() >= 1e11 || shown > 4) && shown as f64 <= value.abs().log10();
     if exponent.is_some_and(is_cut) {
         bail!(
-            "the id {} has lost digits, as when a spreadsheet saves a long number; export ids as text",
+            "the id {} has lost digits, as when a spreadsheet saves a long number; export ids as \
+             text",
             excerpt(text)
         );
     }

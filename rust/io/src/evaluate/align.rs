@@ -60,8 +60,8 @@ fn read_alone(
         columns.side_input(words)?
     };
     let read = TargetTable::read(table, &side.columns, runner)?;
-    if let Some(question) = side.layout.if_grades.as_ref().filter(|own| own.has_rival)
-        && RowProfile::of(&read.targets.lists).is_within(question.highest)
+    if let Some(question) = &side.layout.if_grades
+        && question.is_raised_by(&RowProfile::of(&read.targets.lists))
     {
         return Err(question.error.clone());
     }

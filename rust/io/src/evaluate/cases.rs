@@ -14,7 +14,7 @@ use crate::columns::{Role, listed};
 use crate::join::{
     DeferredChecks, FirstValues, IdExamples, TargetColumns, TargetTable, find_cases,
 };
-use crate::layout::{KeyColumn, Pairing, Shape, TargetLayout, pair_keys};
+use crate::layout::{KeyColumn, Pairing, Shape, TargetLayout, key_names, pair_keys};
 use crate::options::Options;
 use crate::tables::Table;
 
@@ -197,15 +197,17 @@ impl<'a> Given<'a> {
             let Some(count) = count else { continue };
             if count != rows {
                 return Err(Error::value(format!(
-                    "the predictions have {rows} rows but {name} has {count}; give one of each per case"
+                    "the predictions have {rows} rows but {name} has {count}; give one of each \
+                     per case"
                 )));
             }
             let ours = &work.tables.predictions;
             if ours.is_in_text_order_only() != table.is_some_and(Table::is_in_text_order_only) {
                 let at_fault = table.filter(|table| table.is_in_text_order_only()).unwrap_or(ours);
                 return Err(at_fault.blame(Error::value(
-                    "the parts are in the order of their names as text, 10 before 2, and are paired \
-                     by row; name their folder, or put a glob in quotes, to go by their numbers",
+                    "the parts are in the order of their names as text, 10 before 2, and are \
+                     paired by row; name their folder, or put a glob in quotes, to go by their \
+                     numbers",
                 )));
             }
         }
@@ -308,13 +310,8 @@ pub fn keyed_lists(
     runner: &Runner<'_>,
 ) -> Result<KeyedLists> {
     let Some(mut pairs) = pair_keys(case_keys, &side.layout.keys, true) else {
-        let names =
-            |keys: &[KeyColumn]| listed(&keys.iter().map(|key| &key.name).collect::<Vec<_>>());
-        let reason = format!(
-            "the cases are keyed by {} but these rows by {}",
-            names(case_keys),
-            names(&side.layout.keys)
-        );
+        let [ours, theirs] = [case_keys, &side.layout.keys].map(|keys| listed(&key_names(keys)));
+        let reason = format!("the cases are keyed by {ours} but these rows by {theirs}");
         return Err(Error::value(reason).hint(Hint::column("key", &["NAME"])));
     };
     pairs.sort_by_key(|&(_, theirs)| theirs);
@@ -330,12 +327,14 @@ pub fn keyed_lists(
 
 /// Whether the keys are 0, 1, 2 and so on, and so say no more than the order of the rows.
 pub fn counts_rows(keys: &Keys) -> bool {
-    matches!(&keys.columns[..], [only] if !only.types.text && only.iter().zip(0..).all(|(id, row)| id == Id::Int(row)))
+    let [only] = &keys.columns[..] else { return false };
+    !only.types.text && only.iter().zip(0..).all(|(id, row)| id == Id::Int(row))
 }
 
 fn no_keys_to_join() -> Error {
     Error::value(
-        "it has keys but the cases have none, so its keys would be dropped; give the cases keys, or pass its values alone, in the order of the cases",
+        "it has keys but the cases have none, so its keys would be dropped; give the cases keys, \
+         or pass its values alone, in the order of the cases",
     )
 }
 
@@ -352,7 +351,7 @@ pub fn check_labels_are_rows(
     layout: &TargetLayout,
     read: &TargetTable,
 ) -> Result<()> {
-    let is_index = layout.keys.iter().all(|key| Role::of(&key.name) == Some(Role::RowNumber));
+    let is_index = layout.keys.iter().all(KeyColumn::is_index);
     let is_numbered_in_order = table.file.is_some() || keeps_order(&read.row_numbers, true);
     if keeps_order(&read.keys, is_index) && is_numbered_in_order {
         Ok(())

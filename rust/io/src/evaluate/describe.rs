@@ -83,15 +83,16 @@ fn predictions(tables: &Tables<'_>, plan: &Plan) -> Description {
     let own = &plan.layout.rankings;
     let mut description = Description { checked: own.constants.clone(), ..Description::default() };
     description.add(Role::Key, own.keys.iter().map(|key| &key.name));
-    let (layout, role, names) = match &own.shape {
-        Shape::List(name) => ("list", Role::Predictions, std::slice::from_ref(name)),
-        Shape::Wide(names) => ("wide", Role::Predictions, &names[..]),
-        Shape::Long(name) => ("long", Role::Item, name.as_slice()),
-        Shape::Matrix { scores, item_ids } => {
+    let layout = match &own.shape {
+        Shape::List(_) => "list",
+        Shape::Wide(_) => "wide",
+        Shape::Long(_) => "long",
+        Shape::Matrix { item_ids, .. } => {
             description.add(Role::Item, item_ids);
-            ("matrix", Role::Score, std::slice::from_ref(scores))
+            "matrix"
         }
     };
+    let (role, names) = own.shape.columns();
     description.layout = layout;
     description.add(role, names);
     own.order.iter().for_each(|order| description.add(order.role, [&order.name]));

@@ -42,7 +42,8 @@ fn shards_of(
         {
             let (own, first) = (array.width(), first.width());
             let reason = format!(
-                "it has {own} columns but the first shard has {first}; shards split the rows, and each needs every column"
+                "it has {own} columns but the first shard has {first}; shards split the rows, and \
+                 each needs every column"
             );
             return Err(Error::value(reason).in_file(file));
         }
@@ -175,7 +176,9 @@ fn item_ids(work: &Work<'_>, width: usize) -> Result<Option<Ids<'static>>> {
             let is_in_order =
                 read.row_numbers.is_absent() || super::cases::counts_rows(&read.row_numbers);
             if table.arrays.is_empty() && (others > 0 || !is_in_order) {
-                let reason = "item ids are read in row order, so another column would be ignored; put the rows in the order of the scores' columns, and keep only the ids";
+                let reason = "item ids are read in row order, so another column would be ignored; \
+                              put the rows in the order of the scores' columns, and keep only the \
+                              ids";
                 return Err(table.blame(Error::value(reason)));
             }
             Some(read.targets.lists.ids)
@@ -188,7 +191,8 @@ fn item_ids(work: &Work<'_>, width: usize) -> Result<Option<Ids<'static>>> {
         let known = ids.get_or_insert_with(|| beside.take(0..width.min(beside.len())));
         if !beside.iter().eq(known.iter().cycle().take(beside.len())) {
             bail!(
-                "the item ids beside the scores differ from shard to shard, or from those that were given"
+                "the item ids beside the scores differ from shard to shard, or from those that \
+                 were given"
             );
         }
     }

@@ -94,8 +94,8 @@ pub fn evaluate(request: Request<'_>, runner: &Runner<'_>) -> Result<Outcome> {
 }
 
 fn read_again(stream: &Table) -> Error {
-    let reason = "later rows are written otherwise than the first ones, and a stream cannot be read \
-                  again; save it to a file";
+    let reason = "later rows are written otherwise than the first ones, and a stream cannot be \
+                  read again; save it to a file";
     stream.blame(
         Error::value(reason)
             .hint(Hint::set("separator", "CHARACTER").because("if lists are the cause")),
@@ -117,7 +117,8 @@ fn attempt(work: &Work<'_>) -> Result<Outcome> {
             || tables.item_ids.is_some()
             || options.kind == Some(MatrixKind::Scores))
     {
-        let reason = "a first id, item ids and the kind 'scores' describe a matrix of scores, but these predictions name their items; leave them out";
+        let reason = "a first id, item ids and the kind 'scores' describe a matrix of scores, but \
+                      these predictions name their items; leave them out";
         return Err(tables.predictions.blame(Error::value(reason)));
     }
     let cases = cases::Given::read(work)?;

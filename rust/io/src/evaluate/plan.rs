@@ -56,7 +56,9 @@ impl<'a> Tables<'a> {
         let options = request.options;
         let predictions = Table::open(InputName::Predictions, request.predictions, options)?;
         if predictions.sparse_width.is_some() {
-            return Err(predictions.blame(Error::value("a sparse matrix can hold targets or exclusions, but not predictions; save dense scores, or ranked lists")));
+            let reason = "a sparse matrix can hold targets or exclusions, but not predictions; \
+                          save dense scores, or ranked lists";
+            return Err(predictions.blame(Error::value(reason)));
         }
         Ok(Self {
             predictions,

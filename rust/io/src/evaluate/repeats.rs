@@ -84,7 +84,8 @@ impl Repeats {
         if let Some(two) = parts.windows(2).find(|two| two[0].0 == two[1].0) {
             let [first, second] = [0, 1].map(|at| table.part_name(two[at].1).unwrap_or_default());
             let reason = format!(
-                "it has the same keys and targets as {first}, so its cases would count twice; drop one"
+                "it has the same keys and targets as {first}, so its cases would count twice; \
+                 drop one"
             );
             return Err(Error::value(reason).in_file(second).hint(each_row_is_a_case));
         }
@@ -97,7 +98,8 @@ impl Repeats {
             columns.items.first().filter(|_| state.singles.len() < rows && has_one_target_per_key)
         {
             let reason = format!(
-                "each row of '{}' has one id, and rows repeat their key and target, so they could be one ranking with a row for each item",
+                "each row of '{}' has one id, and rows repeat their key and target, so they could \
+                 be one ranking with a row for each item",
                 spec.name
             );
             let long = |order: &str| {

@@ -159,10 +159,8 @@ impl DeferredChecks {
         if let Some(question) = &self.if_grades {
             let is_like_lists = !self.has_other_length && self.target_rows.longest() > 1;
             let is_mask = self.target_rows.is_within(1) && self.target_rows.longest() > 2;
-            if is_mask
-                || self.target_rows.is_within(question.highest)
-                    && (question.has_rival || is_like_lists)
-            {
+            let grades_lists = is_like_lists && self.target_rows.is_within(question.highest);
+            if is_mask || grades_lists || question.is_raised_by(&self.target_rows) {
                 return Err(question.error.clone());
             }
         }
@@ -181,11 +179,13 @@ impl DeferredChecks {
         {
             return Err(Error::value(
                 "the lists hold pairs of integers, and the targets are among the second of each, \
-                 where a score belongs; write each pair as (id, score), and one record for each case",
+                 where a score belongs; write each pair as (id, score), and one record for each \
+                 case",
             ));
         }
         if self.separators.len() > 1 {
-            let reason = "the partitions have different separators in their lists; split the lists before they are scored";
+            let reason = "the partitions have different separators in their lists; split the \
+                          lists before they are scored";
             return Err(Error::value(reason));
         }
         match &self.gaps[usize::from(!self.has_rank_below_one)] {
@@ -196,14 +196,15 @@ impl DeferredChecks {
 
     fn check_join(&self, options: &Options) -> Result<()> {
         if self.any_exclusion_matched == Some(false) {
-            let reason = "the exclusions have no key in common with the cases; check that they belong together";
+            let reason = "the exclusions have no key in common with the cases; check that they \
+                          belong together";
             return Err(Error::value(reason).in_input(InputName::Exclude, None));
         }
         let Some(theirs) = &self.missing_key else { return Ok(()) };
         if let (false, Some(ours)) = (self.any_key_matched, &self.unmatched_key) {
             return Err(Error::value(format!(
-                "the predictions and the targets have no key in common: the predictions have {ours} \
-                 and the targets {theirs}; check that they belong together"
+                "the predictions and the targets have no key in common: the predictions have \
+                 {ours} and the targets {theirs}; check that they belong together"
             ))
             .hint(Hint::column("key", &["NAME"]).because("if another column is the key")));
         }

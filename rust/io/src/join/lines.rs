@@ -48,7 +48,8 @@ impl FirstValues {
             return Ok(());
         }
         let mut error = Error::value(
-            "the file has no header, and the first value of each line could be its key or one of its ids",
+            "the file has no header, and the first value of each line could be its key or one of \
+             its ids",
         );
         if least == most && most > 2 {
             let columns = Hint::set("header", false)

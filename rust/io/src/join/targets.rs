@@ -33,7 +33,8 @@ pub struct TargetTable {
 /// The error for a column that has two values for one key.
 pub fn splits_key(name: &str, first: Id<'_>, second: Id<'_>) -> Error {
     let reason = format!(
-        "the key has rows for {} and for {}, which would be mixed into one case; keep the rows of one",
+        "the key has rows for {} and for {}, which would be mixed into one case; keep the rows of \
+         one",
         first.min(second),
         first.max(second)
     );

@@ -3,16 +3,9 @@
 use ranktally_core::{Error, Hint, Result};
 
 use super::rankings::{RankingLayout, Shape};
-use super::roles::{Entry, RoleResolver};
+use super::roles::{ArrayShape, Entry, RoleResolver};
 use crate::columns::{Role, listed};
 use crate::options::MatrixKind;
-
-#[derive(Clone, Debug)]
-pub struct ArrayShape {
-    pub name: String,
-    pub shape: Vec<usize>,
-    pub is_float: bool,
-}
 
 /// The array that the user named, has a usual name, or is the only matrix.
 fn main_array<'a>(roles: &RoleResolver<'_>, arrays: &'a [ArrayShape]) -> Result<&'a ArrayShape> {

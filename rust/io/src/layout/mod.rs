@@ -3,7 +3,9 @@
 //! Where only values could show that a reading is wrong, the layout holds the error to raise then.
 
 mod arrays;
+mod context;
 mod pairing;
+mod questions;
 mod rankings;
 mod roles;
 mod targets;
@@ -12,10 +14,10 @@ mod tests;
 
 use ranktally_core::Result;
 
-pub use arrays::{ArrayShape, matrix_array};
-pub use pairing::{KeyColumn, pair_keys};
+pub use arrays::matrix_array;
+pub use pairing::{Pairing, key_names, pair_keys};
 pub use rankings::{OrderColumn, RankingLayout, Shape};
-pub use roles::{Described, RoleResolver};
+pub use roles::{ArrayShape, Described, KeyColumn, RoleResolver};
 pub use targets::{GradeQuestion, TargetIds, TargetLayout};
 
 use crate::options::{InputName, Options};
@@ -26,13 +28,6 @@ pub enum TargetsIn<'a> {
     Table(&'a Described<'a>),
     /// The caller has them, in the order of the rows.
     Memory,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pairing {
-    Inline,
-    ByRow,
-    ByKey,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,17 +1,21 @@
 //! Decides how two tables are tied together: by which keys, or by the order of their rows.
 
-use ranktally_core::{Error, Hint, Result};
+use ranktally_core::Result;
 
-use super::Pairing;
-use super::rankings::{RankingLayout, Shape};
-use super::roles::RoleResolver;
+use super::rankings::RankingLayout;
+use super::roles::{KeyColumn, RoleResolver, names};
 use super::targets::TargetLayout;
-use crate::columns::{Role, listed, normalized};
+use crate::columns::{Role, normalized};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct KeyColumn {
-    pub role: Role,
-    pub name: String,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    Inline,
+    ByRow,
+    ByKey,
+}
+
+pub fn key_names(keys: &[KeyColumn]) -> Vec<String> {
+    keys.iter().map(|key| key.name.clone()).collect()
 }
 
 /// Cuts both sides' keys down to those that they are joined on.
@@ -26,31 +30,33 @@ pub fn pair(
         return Ok(Pairing::ByRow);
     }
     let Some(pairs) = pair_keys(&rankings.keys, &targets.keys, !rankings.is_long()) else {
-        let names =
-            |keys: &[KeyColumn]| listed(&keys.iter().map(|key| &key.name).collect::<Vec<_>>());
-        let reason = format!(
-            "the predictions are keyed by {} but the targets by {}",
-            names(&rankings.keys),
-            names(&targets.keys)
+        if targets.keys.iter().all(KeyColumn::is_index) {
+            return Ok(Pairing::ByRow);
+        }
+        return Err(
+            ours.ask_for_matching_keys(&key_names(&rankings.keys), &key_names(&targets.keys))
         );
-        return Err(ours
-            .error(reason)
-            .hint(name_keys("NAME", "NAME").because("to name the keys that match")));
     };
     rankings.keys = pairs.iter().map(|&(own, _)| rankings.keys[own].clone()).collect();
     targets.keys = pairs.iter().map(|&(_, other)| targets.keys[other].clone()).collect();
     // A column that both sides have could be a part of the key.
-    let is_shared =
-        |name: &str| theirs.unknown().any(|other| normalized(&other.name) == normalized(name));
-    for entry in ours.unknown().filter(|entry| !entry.is_nested() && is_shared(&entry.name)) {
-        rankings.constants.push(entry.name.clone());
-        targets.constants.push(entry.name.clone());
+    let their_unknown: Vec<_> = theirs.unknown().map(|entry| normalized(&entry.name)).collect();
+    for entry in ours.unknown() {
+        if !entry.is_nested() && their_unknown.contains(&normalized(&entry.name)) {
+            rankings.constants.push(entry.name.clone());
+            targets.constants.push(entry.name.clone());
+        }
     }
     Ok(Pairing::ByKey)
 }
 
-fn name_keys(ours: &str, theirs: &str) -> Hint {
-    Hint::column("key", &[ours]).and_column("target_key", &[theirs])
+fn possible_keys(roles: &RoleResolver<'_>, keys: &[KeyColumn]) -> Vec<String> {
+    let mut possible = key_names(keys);
+    if roles.lone().is_none() && roles.table.arrays.is_empty() {
+        let others = roles.unknown().chain(roles.all(Role::Turn));
+        possible.extend(names(others.filter(|entry| !entry.is_nested())));
+    }
+    possible
 }
 
 /// Rows are not paired by order if each side has a column that could be a key.
@@ -60,42 +66,28 @@ fn check_by_row(
     theirs: &RoleResolver<'_>,
     targets: &TargetLayout,
 ) -> Result<()> {
-    if ours.has_none(Role::Key) || theirs.has_none(Role::Key) {
+    let our_names = possible_keys(ours, &rankings.keys);
+    let their_names = possible_keys(theirs, &targets.keys);
+    let is_settled = ours.has_none(Role::Key) || theirs.has_none(Role::Key);
+    if is_settled || our_names.is_empty() || their_names.is_empty() {
         return Ok(());
     }
-    let candidates = |roles: &RoleResolver<'_>, keys: &[KeyColumn]| -> Vec<String> {
-        let is_free = roles.lone().is_none() && roles.table.arrays.is_empty();
-        let unknown = roles
-            .unknown()
-            .chain(roles.all(Role::Turn))
-            .filter(|entry| is_free && !entry.is_nested());
-        keys.iter()
-            .map(|key| key.name.clone())
-            .chain(unknown.map(|entry| entry.name.clone()))
-            .collect()
-    };
-    let (our_names, their_names) =
-        (candidates(ours, &rankings.keys), candidates(theirs, &targets.keys));
-    let is_matrix = matches!(rankings.shape, Shape::Matrix { .. });
-    let (Some(first), Some(their_first), false) =
-        (our_names.first(), their_names.first(), is_matrix && rankings.keys.is_empty())
-    else {
-        return Ok(());
-    };
     let shared = our_names.iter().find(|name| theirs.table.schema.has(name));
-    let (own, other) = shared.map_or((first, their_first), |name| (name, name));
+    let own = shared.unwrap_or(&our_names[0]);
+    let other = shared.unwrap_or(&their_names[0]);
     let doubtful = if rankings.keys.is_empty() { own } else { other };
-    let hint = if theirs.table.schema.is_mapping {
-        Hint::column("key", &[own])
-    } else {
-        name_keys(own, other)
-    };
-    let error: Error = ours.error(format!(
-        "'{doubtful}' could be a key to join the targets on, or the rows could be paired in order"
-    ));
-    Err(error
-        .hint(hint.because("to join them"))
-        .hint(Hint::no_column("key").because("to pair them in order")))
+    Err(ours.ask_if_joined(doubtful, own, (!theirs.table.schema.is_mapping).then_some(other)))
+}
+
+fn count(keys: &[KeyColumn], role: Role) -> usize {
+    keys.iter().filter(|key| key.role == role).count()
+}
+
+/// A query or a plain key may be anything; a session is not a user.
+fn could_match(ours: &KeyColumn, theirs: &KeyColumn) -> bool {
+    let covers =
+        |a: Role, b: Role| a == b || a == Role::Key || a == Role::Query && b != Role::Position;
+    covers(ours.role, theirs.role) || covers(theirs.role, ours.role)
 }
 
 /// Which of `ours` goes with which of `theirs`; `None` if the keys are not of the same things.
@@ -105,32 +97,26 @@ pub fn pair_keys(
     theirs: &[KeyColumn],
     may_drop_ours: bool,
 ) -> Option<Vec<(usize, usize)>> {
-    // A query or a plain key may be anything; a session is not a user.
-    let fits =
-        |a: Role, b: Role| a == b || a == Role::Key || a == Role::Query && b != Role::Position;
-    let agree = |(a, b): (&KeyColumn, &KeyColumn)| fits(a.role, b.role) || fits(b.role, a.role);
-    let count = |keys: &[KeyColumn], role: Role| keys.iter().filter(|key| key.role == role).count();
-    let is_same = |a: &KeyColumn, b: &KeyColumn| {
-        let is_only = count(ours, a.role) == 1 && count(theirs, a.role) == 1;
-        normalized(&a.name) == normalized(&b.name) || a.role == b.role && is_only
+    let partner = |own: &KeyColumn| {
+        let is_only = count(ours, own.role) == 1 && count(theirs, own.role) == 1;
+        let has_name = |other: &KeyColumn| normalized(&own.name) == normalized(&other.name);
+        theirs.iter().position(|other| has_name(other) || is_only && own.role == other.role)
     };
-    let partner =
-        |at: usize| Some((at, theirs.iter().position(|other| is_same(&ours[at], other))?));
-    let pairs: Vec<_> = (0..ours.len()).filter_map(partner).collect();
-    if ours.len() == theirs.len()
-        && pairs.len() < ours.len()
-        && count(ours, Role::Session) < 2
-        && ours.iter().zip(theirs).all(agree)
-    {
+    let pairs: Vec<_> =
+        ours.iter().zip(0..).filter_map(|(own, at)| Some((at, partner(own)?))).collect();
+    let fit_in_order =
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| could_match(a, b));
+    if pairs.len() < ours.len() && fit_in_order && count(ours, Role::Session) < 2 {
         return Some((0..ours.len()).map(|at| (at, at)).collect());
     }
     // A part that one side lacks may be dropped only if it cannot tell cases apart.
-    let has_session = pairs.iter().any(|&(own, _)| ours[own].role == Role::Session);
-    let is_implied = |key: &KeyColumn| key.role == Role::User && has_session;
-    let keeps_ours =
-        (0..ours.len()).all(|at| pairs.iter().any(|pair| pair.0 == at) || is_implied(&ours[at]));
-    let keeps_theirs = (0..theirs.len())
-        .all(|at| pairs.iter().any(|pair| pair.1 == at) || is_implied(&theirs[at]));
-    let names_a_case = pairs.iter().any(|&(own, _)| ours[own].role != Role::Position) || keeps_ours;
-    (names_a_case && keeps_theirs && (keeps_ours || may_drop_ours)).then_some(pairs)
+    let (our_parts, their_parts): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+    let has_session = our_parts.iter().any(|&at| ours[at].role == Role::Session);
+    let keeps_all = |keys: &[KeyColumn], kept: &[usize]| {
+        (0..keys.len()).all(|at| kept.contains(&at) || keys[at].role == Role::User && has_session)
+    };
+    let names_a_group =
+        may_drop_ours && our_parts.iter().any(|&at| ours[at].role != Role::Position);
+    (keeps_all(theirs, &their_parts) && (keeps_all(ours, &our_parts) || names_a_group))
+        .then_some(pairs)
 }

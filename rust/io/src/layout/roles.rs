@@ -4,11 +4,32 @@ use std::collections::HashSet;
 
 use ranktally_core::{Error, Hint, Place, Result};
 
-use super::arrays::ArrayShape;
-use super::pairing::KeyColumn;
 use crate::columns::{Role, UsualName, listed, normalized, numbered};
 use crate::options::{InputName, NamedColumns, Options};
 use crate::tables::{DataKind, Header, Schema};
+
+/// The roles that put items in order.
+pub const ORDERS: [Role; 3] = [Role::Rank, Role::Score, Role::Distance];
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyColumn {
+    pub role: Role,
+    pub name: String,
+}
+
+impl KeyColumn {
+    /// An unnamed pandas index, which may only number the rows.
+    pub fn is_index(&self) -> bool {
+        Role::of(&self.name) == Some(Role::RowNumber)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ArrayShape {
+    pub name: String,
+    pub shape: Vec<usize>,
+    pub is_float: bool,
+}
 
 /// What is known of a table before any row is read.
 pub struct Described<'a> {
@@ -31,7 +52,16 @@ pub struct Entry {
     pub is_folder: bool,
 }
 
+pub fn names<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<String> {
+    entries.map(|entry| entry.name.clone()).collect()
+}
+
 impl Entry {
+    /// Whether its name is a usual one for the role, whichever role it has.
+    pub fn is_called(&self, role: Role) -> bool {
+        self.usual.is_some_and(|name| name.role == role)
+    }
+
     pub fn may_hold_lists(&self) -> bool {
         matches!(self.kind, DataKind::Text | DataKind::List)
     }
@@ -194,6 +224,15 @@ impl<'a> RoleResolver<'a> {
         Ok(self.all(role).next())
     }
 
+    pub fn has(&self, role: Role) -> bool {
+        self.all(role).next().is_some()
+    }
+
+    /// The column of the first role that has one.
+    pub fn first_of(&self, roles: &[Role]) -> Result<Option<&Entry>> {
+        roles.iter().find(|&&role| self.has(role)).map_or(Ok(None), |&role| self.one(role))
+    }
+
     /// Gives another role to the columns that have `from` and pass `test`.
     pub fn reassign(&mut self, from: Role, to: Role, test: impl Fn(&Entry) -> bool) {
         let to = if self.is_named(to) { Role::Unused } else { to };
@@ -252,28 +291,5 @@ impl<'a> RoleResolver<'a> {
 
     pub fn error(&self, reason: impl std::fmt::Display) -> Error {
         self.blame(Error::value(reason))
-    }
-
-    /// The error for a table in which no column was found for `role`.
-    pub fn lacks(&self, what: &str, role: Role) -> Error {
-        let schema = &self.table.schema;
-        let error = self
-            .error(format!("no column is recognized as {what} among {}", listed(&schema.names())));
-        let by_name = Hint::column(role.word(), &["NAME"]);
-        let by_position = Hint::set("header", false)
-            .and_column("key", &["0"])
-            .and_column(role.word(), &["1"])
-            .because(format!(
-                "if there is no header, and column 0 is the key and column 1 the {}",
-                role.word()
-            ));
-        match schema.header {
-            _ if role.is_key() => error.hint(by_name),
-            Header::Named => error.hint(by_name),
-            Header::Unrecognized { .. } => {
-                error.hints([by_name.because("if that is the header"), by_position])
-            }
-            Header::Absent => error.hint(by_position),
-        }
     }
 }

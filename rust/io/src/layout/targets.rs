@@ -1,13 +1,13 @@
 //! Finds the columns that hold the targets, or the exclusions.
 
-use ranktally_core::{Error, Hint, Result};
+use ranktally_core::masks::RowProfile;
+use ranktally_core::{Error, Result};
 
-use super::pairing::KeyColumn;
 use super::rankings::{RankingLayout, Shape};
-use super::roles::{Entry, RoleResolver};
-use crate::columns::{Role, listed};
+use super::roles::{Entry, KeyColumn, ORDERS, RoleResolver, names};
+use crate::columns::Role;
 use crate::options::InputName;
-use crate::tables::{DataKind, Header};
+use crate::tables::Header;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TargetIds {
@@ -23,9 +23,15 @@ pub enum TargetIds {
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct GradeQuestion {
     pub highest: u8,
-    /// Another column could hold the ids.
-    pub has_rival: bool,
+    /// If another column could hold the ids, how many rows of small numbers it takes to ask.
+    pub rows_to_ask: Option<usize>,
     pub error: Error,
+}
+
+impl GradeQuestion {
+    pub fn is_raised_by(&self, targets: &RowProfile) -> bool {
+        targets.is_within(self.highest) && self.rows_to_ask.is_some_and(|rows| targets.rows >= rows)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,202 +71,138 @@ impl TargetLayout {
     }
 
     fn in_own_table(roles: &RoleResolver<'_>, ids: &Entry, gain: Option<&Entry>) -> Result<Self> {
-        let is_item =
-            ids.usual.is_some_and(|name| name.role == Role::Item) || ids.role == Some(Role::Item);
         // A column that the user names for the targets may hold lists, whatever it is called.
-        let is_single =
-            is_item && !ids.holds_lists() && !(ids.is_named && ids.role != Some(Role::Item));
+        let has_one_item = ids.role == Some(Role::Item) && !ids.holds_lists();
         let name = ids.name.clone();
-        let mut keys = roles.keys();
-        keys.retain(|key| key.name != name);
+        let cells = if has_one_item { TargetIds::Items(name) } else { TargetIds::Cells(name) };
         Ok(Self {
-            keys,
+            keys: roles.keys().into_iter().filter(|key| key.name != ids.name).collect(),
             row_number: roles.row_number(),
             is_unnamed_lines: roles.is_unnamed_lines() && roles.input != InputName::ItemIds,
-            ..Self::with_ids(
-                roles,
-                if is_single { TargetIds::Items(name) } else { TargetIds::Cells(name) },
-                gain,
-            )?
+            ..Self::with_ids(roles, cells, gain)?
         })
     }
 
     /// For a table of targets.
     pub fn of(roles: &RoleResolver<'_>) -> Result<Self> {
-        let target = roles.one(Role::Target)?;
-        let ids = match target {
-            Some(target) => target,
-            None => roles
-                .one(Role::Item)?
-                .or(roles.lone())
-                .ok_or_else(|| roles.lacks("the target", Role::Target))?,
-        };
-        let is_table = roles.table.arrays.is_empty();
-        let mut gain = roles.one(Role::Gain)?;
-        if gain.is_none()
-            && !roles.is_named(Role::Gain)
-            && is_table
-            && !ids.holds_lists()
-            && (target.is_none() || ids.is_named)
-        {
-            // As in the judgements of ranx and BEIR.
-            gain = roles.one(Role::Score)?;
-        }
+        let ids = roles.first_of(&[Role::Target, Role::Item])?.or(roles.lone());
+        let ids = ids.ok_or_else(|| roles.ask_for_column("the target", Role::Target))?;
+        let is_called_target =
+            ids.is_called(Role::Target) || ids.role == Some(Role::Target) && !ids.is_named;
+        let may_lack_gain = roles.table.arrays.is_empty() && !roles.is_named(Role::Gain);
+        // A score beside an item grades it, as in the judgements of ranx and BEIR.
+        let takes_score =
+            may_lack_gain && !ids.holds_lists() && (ids.is_named || !is_called_target);
+        let gain =
+            roles.first_of(if takes_score { &[Role::Gain, Role::Score] } else { &[Role::Gain] })?;
         let mut layout = Self::in_own_table(roles, ids, gain.filter(|gain| gain.name != ids.name))?;
         if !roles.has_none(Role::Gain) {
-            layout.constants = roles
-                .all(Role::Run)
-                .chain(roles.all(Role::Turn))
-                .filter(|entry| !entry.is_nested())
-                .map(|entry| entry.name.clone())
-                .collect();
+            let splitters = roles.all(Role::Run).chain(roles.all(Role::Turn));
+            layout.constants = names(splitters.filter(|entry| !entry.is_nested()));
         }
-        let is_target_by_name = ids.usual.is_some_and(|name| name.role == Role::Target)
-            || target.is_some_and(|own| !own.is_named);
-        let item =
-            roles.all(Role::Item).find(|entry| entry.name != ids.name && !entry.holds_lists());
-        if is_target_by_name {
-            layout.if_grades =
-                grade_question(roles, ids, item.is_some() || roles.unknown().next().is_some());
-        }
-        if is_target_by_name && item.is_some() && !ids.is_named && !ids.holds_lists() {
-            layout.if_several_rows = Some(ids_or_grades(roles, &ids.name));
-            if ids.usual.is_some_and(|name| name.is_label()) {
-                return Err(ids_or_grades(roles, &ids.name));
-            }
-        }
-        if !is_target_by_name && layout.gain.is_none() && !roles.is_named(Role::Gain) && is_table {
-            let is_item = target.is_none() || ids.usual.is_some_and(|name| name.role == Role::Item);
-            match other_columns(roles, ids) {
-                Some(error) if is_item || roles.table.schema.header == Header::Absent => {
-                    return Err(error);
-                }
-                error => layout.if_several_rows = error,
-            }
+        if is_called_target {
+            layout.doubt_ids(roles, ids)?;
+        } else if may_lack_gain && layout.gain.is_none() {
+            layout.doubt_rows(roles, ids)?;
         }
         Ok(layout)
+    }
+
+    /// Beside a column of items, one called `target` or `label` could hold their grades.
+    fn doubt_ids(&mut self, roles: &RoleResolver<'_>, ids: &Entry) -> Result<()> {
+        let has_item = roles.all(Role::Item).any(|own| own.name != ids.name && !own.holds_lists());
+        let rows_to_ask = if has_item { Some(1) } else { roles.unknown().next().map(|_| 2) };
+        self.if_grades = grade_question(roles, ids, rows_to_ask);
+        if has_item && !ids.is_named && !ids.holds_lists() {
+            let question = roles.ask_ids_or_grades(&ids.name);
+            if ids.usual.is_some_and(|name| name.is_label()) {
+                return Err(question);
+            }
+            self.if_several_rows = Some(question);
+        }
+        Ok(())
+    }
+
+    /// Beside a column of items, any other could be the real target, or mark rows as negatives.
+    fn doubt_rows(&mut self, roles: &RoleResolver<'_>, ids: &Entry) -> Result<()> {
+        let could_mark = |entry: &&Entry| match entry.role {
+            _ if entry.name == ids.name || roles.is_label(&entry.name) => false,
+            None => true,
+            Some(role) if matches!(role, Role::Run | Role::Turn) || ORDERS.contains(&role) => {
+                !entry.is_nested() || ids.holds_lists()
+            }
+            Some(_) => false,
+        };
+        let others = names(roles.entries.iter().filter(could_mark));
+        if others.is_empty() {
+            return Ok(());
+        }
+        let question = roles.ask_which_rows(&ids.name, &others);
+        if !ids.is_named
+            || ids.role == Some(Role::Item)
+            || ids.is_called(Role::Item)
+            || roles.table.schema.header == Header::Absent
+        {
+            return Err(question);
+        }
+        self.if_several_rows = Some(question);
+        Ok(())
     }
 
     /// For a table of exclusions or of item ids, in which every row counts.
     pub fn of_ids(roles: &RoleResolver<'_>) -> Result<Self> {
         let role = if roles.input == InputName::Exclude { Role::Exclude } else { Role::Item };
-        let named = roles.entries.iter().find(|entry| {
-            entry.is_named && matches!(entry.role, Some(Role::Exclude | Role::Item | Role::Target))
-        });
-        let mut unknown = roles.unknown();
-        let only_unknown = unknown.next().filter(|_| unknown.next().is_none());
-        let mut ids = named;
-        for role in [role, Role::Item] {
-            ids = ids.map_or_else(|| roles.one(role), |ids| Ok(Some(ids)))?;
-        }
-        let ids = ids.or(roles.lone()).or(only_unknown).or(roles.all(Role::Target).next());
-        let ids = ids.ok_or_else(|| roles.lacks("the ids", role))?;
+        let mut holders =
+            [Role::Exclude, Role::Item, Role::Target].into_iter().flat_map(|role| roles.all(role));
+        let unknown: Vec<_> = roles.unknown().collect();
+        let ids = match holders.find(|entry| entry.is_named) {
+            Some(named) => Some(named),
+            None => roles.first_of(&[role, Role::Item])?.or(roles.lone()),
+        };
+        let only_unknown = if let [only] = unknown[..] { Some(only) } else { None };
+        let ids = ids.or(only_unknown).or(roles.all(Role::Target).next());
+        let ids = ids.ok_or_else(|| roles.ask_for_column("the ids", role))?;
         let layout = Self::in_own_table(roles, ids, None)?;
-        let other =
-            roles.unknown().find(|entry| entry.name != ids.name && roles.table.arrays.is_empty());
-        if let Some(other) = other.filter(|_| layout.keys.is_empty() && role == Role::Exclude) {
-            let reason = format!(
-                "'{}' could be a key, or the rows could be in the order of the cases",
-                other.name
-            );
-            return Err(roles
-                .error(reason)
-                .hint(Hint::column("key", &[&other.name]))
-                .hint(Hint::column("unused", &[&other.name]).because("to go by the order")));
+        let goes_by_row =
+            role == Role::Exclude && layout.keys.is_empty() && roles.table.arrays.is_empty();
+        match unknown.iter().find(|entry| entry.name != ids.name) {
+            Some(other) if goes_by_row => Err(roles.ask_if_key(&other.name)),
+            _ => Ok(Self { exclude: None, ..layout }),
         }
-        Ok(Self { exclude: None, ..layout })
     }
 
     /// For targets that stand among the predictions.
     pub fn inline(roles: &RoleResolver<'_>, rankings: &RankingLayout) -> Result<Self> {
-        let (target, gain) = (roles.one(Role::Target)?, roles.one(Role::Gain)?);
-        let marks_items = match rankings.shape {
-            Shape::Long(_) => gain.is_some(),
-            Shape::List(_) => gain.is_some_and(Entry::may_hold_lists),
-            _ => false,
-        };
-        match (target, gain) {
-            (Some(target), Some(gain))
-                if rankings.is_long() && !target.is_named && !gain.is_named =>
-            {
-                let reason = format!(
-                    "the targets could be the ids in '{}', or the items that '{}' marks",
-                    target.name, gain.name
-                );
-                Err(roles
-                    .error(reason)
-                    .hint(Hint::no_column("gain").because("if they are the ids"))
-                    .hint(Hint::no_column("target").because("if they are marked")))
-            }
-            (target, Some(own))
-                if marks_items
-                    && target.is_none_or(|target| {
-                        rankings.is_long() && own.is_named && !target.is_named
-                    }) =>
-            {
-                Self::with_ids(roles, TargetIds::Predicted, gain)
-            }
-            (Some(target), _) => {
+        let target = roles.one(Role::Target)?;
+        let gain = roles.one(Role::Gain)?;
+        let marked = || Self::with_ids(roles, TargetIds::Predicted, gain);
+        match (target, gain, &rankings.shape) {
+            (None, Some(_), Shape::Long(_)) => marked(),
+            (None, Some(gain), Shape::List(_)) if gain.may_hold_lists() => marked(),
+            (None, ..) => Err(roles.ask_for_targets()),
+            (Some(target), Some(gain), Shape::Long(_)) if !target.is_named => match gain.is_named {
+                true => marked(),
+                false => Err(roles.ask_target_or_gain(&target.name, &gain.name)),
+            },
+            (Some(target), ..) => {
                 let layout = Self::with_ids(roles, TargetIds::Cells(target.name.clone()), gain)?;
-                Ok(Self { if_grades: grade_question(roles, target, rankings.is_long()), ..layout })
-            }
-            (None, _) => {
-                let names = listed(&roles.table.schema.names());
-                Err(roles
-                    .error(format!("no column is recognized as the target among {names}"))
-                    .hint(Hint::set("targets", "FILE"))
-                    .hint(Hint::column("target", &["NAME"]).because("if a column holds them")))
+                Ok(Self {
+                    if_grades: grade_question(roles, target, rankings.is_long().then_some(1)),
+                    ..layout
+                })
             }
         }
     }
-}
-
-fn ids_or_grades(roles: &RoleResolver<'_>, name: &str) -> Error {
-    roles
-        .error(format!("'{name}' could mark which items are relevant, or hold the ids of targets"))
-        .hint(Hint::column("gain", &[name]).because("if it marks them"))
-        .hint(Hint::column("target", &[name]).because("if it holds ids"))
 }
 
 fn grade_question(
     roles: &RoleResolver<'_>,
     target: &Entry,
-    has_rival: bool,
+    rows_to_ask: Option<usize>,
 ) -> Option<GradeQuestion> {
+    if target.is_named || !roles.table.arrays.is_empty() || roles.table.schema.is_mapping {
+        return None;
+    }
     let highest = if target.usual.is_some_and(|name| name.is_label()) { 5 } else { 1 };
-    let is_doubtful =
-        !target.is_named && roles.table.arrays.is_empty() && !roles.table.schema.is_mapping;
-    is_doubtful.then(|| GradeQuestion {
-        highest,
-        has_rival,
-        error: ids_or_grades(roles, &target.name),
-    })
-}
-
-/// Beside a column of items, any other could be the real target, or mark rows as negatives.
-fn other_columns(roles: &RoleResolver<'_>, ids: &Entry) -> Option<Error> {
-    let could_mark = |entry: &&Entry| {
-        let is_unexplained = matches!(
-            entry.role,
-            None | Some(Role::Run | Role::Turn | Role::Score | Role::Rank | Role::Distance)
-        );
-        is_unexplained
-            && entry.name != ids.name
-            && !roles.is_label(&entry.name)
-            && (entry.kind != DataKind::List || ids.holds_lists() || entry.role.is_none())
-    };
-    let names: Vec<_> =
-        roles.entries.iter().filter(could_mark).map(|entry| entry.name.as_str()).collect();
-    let example = if let [only] = names[..] { only } else { "NAME" };
-    let reason = format!(
-        "{} could say which rows of '{}' are targets, or hold the real targets",
-        listed(&names),
-        ids.name
-    );
-    let error = roles
-        .error(reason)
-        .hint(Hint::column("gain", &[example]).because("if it is above 0 for the targets"))
-        .hint(Hint::column("target", &[example]).because("if it holds their ids"))
-        .hint(Hint::no_column("gain").because("if every row is a target"));
-    (!names.is_empty()).then_some(error)
+    Some(GradeQuestion { highest, rows_to_ask, error: roles.ask_ids_or_grades(&target.name) })
 }

@@ -48,7 +48,8 @@ pub fn content(start: &[u8], path: &Path) -> Result<Content> {
         _ if has_extension(&["pt", "pth", "ckpt", "pkl", "pickle"]) => return Err(pickle()),
         [b'O', b'R', b'C', next, ..] if !next.is_ascii_graphic() || has_extension(&["orc"]) => {
             bail!(
-                "this is an ORC file; pass pyarrow.orc.read_table(path) to rank_table, or write Parquet"
+                "this is an ORC file; pass pyarrow.orc.read_table(path) to rank_table, or write \
+                 Parquet"
             )
         }
         [b'O', b'b', b'j', 1, ..] => {

@@ -87,7 +87,8 @@ mod unix {
                 FAULTED.set(true);
                 return;
             }
-            // Not ours: hand it to whoever was there before, but only once, as they may hand it back.
+            // Not ours: hand it to whoever was there before, but only once, as they may hand it
+            // back.
             let previous = PREVIOUS.swap(ptr::null_mut(), SeqCst).as_ref().copied();
             libc::sigaction(signal, &previous.unwrap_or(std::mem::zeroed()), ptr::null_mut());
             libc::raise(signal);

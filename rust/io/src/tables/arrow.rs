@@ -386,8 +386,16 @@ fn values(array: &dyn Array, whole: bool) -> Result<Cells<'_>> {
         ),
         kind => downcast_temporal_array!(
             array => each!(|at, builder| builder.int(array.value(at).into())),
-            _ if kind.is_nested() => bail!("expected ids or a list of them; name a field of a struct with a dot, as in column.field"),
-            _ => return Err(Error::wrong_type(format!("values of type {kind} are neither ids nor numbers"))),
+            _ => return Err(unreadable(kind)),
         ),
     })
+}
+
+fn unreadable(kind: &DataType) -> Error {
+    if kind.is_nested() {
+        return Error::value(
+            "expected ids or a list of them; name a struct's field as column.field",
+        );
+    }
+    Error::wrong_type(format!("values of type {kind} are neither ids nor numbers"))
 }

@@ -216,7 +216,8 @@ impl Dialect {
             return Ok(true);
         }
         bail!(
-            "this is a second header, with the columns in another order; read the parts as separate files"
+            "this is a second header, with the columns in another order; read the parts as \
+             separate files"
         )
     }
 

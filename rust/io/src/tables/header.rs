@@ -119,7 +119,8 @@ fn names_in(line: &Line<'_>, delimiter: Delimiter) -> Vec<String> {
     delimiter.split(line.text.strip_prefix(b"# ").unwrap_or(line.text))
 }
 
-/// The line with the most known names. A title such as "Predictions" loses to a header with as many.
+/// The line with the most known names. A title such as "Predictions" loses to a header with as
+/// many.
 fn recognized_header(lines: &[Line<'_>], options: &TextOptions) -> Option<(usize, Delimiter)> {
     let mut best = None;
     let mut most = 0;
@@ -186,8 +187,8 @@ fn check_titles(
         };
         if could_be_row {
             let reason = format!(
-                "'{}' looks like a row, but the header is on line {}; move the header up, or remove \
-                 the lines above it",
+                "'{}' looks like a row, but the header is on line {}; move the header up, or \
+                 remove the lines above it",
                 excerpt(title.text.trim_ascii()),
                 header.number
             );

@@ -77,7 +77,8 @@ impl Dialect {
         let after_bracket = start.len() - text.len() + 1;
         if text[0] == b'[' && start[after_bracket..].trim_ascii_start().starts_with(b"[") {
             bail!(
-                "this is one JSON array of lists; write a record for each case, or load it and call rank_lists"
+                "this is one JSON array of lists; write a record for each case, or load it and \
+                 call rank_lists"
             );
         }
         if text[0] == b'[' {

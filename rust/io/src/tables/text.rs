@@ -78,11 +78,12 @@ impl TextFile {
         if start.is_last && start.bytes.trim_ascii().is_empty() {
             return Ok(None);
         }
-        if memchr::memchr(0, &start.bytes).is_some() {
-            bail!(
+        if let Some(at) = memchr::memchr(0, &start.bytes) {
+            return Err(Error::value(
                 "this is not a whole text file: it has NUL bytes. If it is UTF-16, save it with a \
-                 byte order mark, or as UTF-8"
-            );
+                 byte order mark, or as UTF-8",
+            )
+            .at(start.place(at)));
         }
         let (syntax, mut schema, skipped) = match json::Dialect::detect(&start.bytes, options)? {
             Some((dialect, skipped)) => (Syntax::Json(dialect), Schema::default(), skipped),

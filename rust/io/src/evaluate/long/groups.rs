@@ -238,7 +238,8 @@ fn find_gaps(lists: &Lists<'_>, negated_ranks: &[f64], ranked: &ScoredRanks) -> 
             for (first, gap) in checks.gaps.iter_mut().enumerate() {
                 if gap.is_none() && (-reached).floor() - first as f64 >= rows as f64 {
                     let reason = format!(
-                        "there is a gap in the ranks: they start at {first}, but only {rows} rows reach rank {}, so rows were filtered out or lost",
+                        "there is a gap in the ranks: they start at {first}, but only {rows} rows \
+                         reach rank {}, so rows were filtered out or lost",
                         -reached
                     );
                     *gap = Some(
