@@ -103,6 +103,19 @@ asks("no key in common", "user,who,predictions\n8,1,31 30\n9,2,42 41\n", TRUTH, 
 asks("a lost key", "user,predictions\n1,31 30\n", TRUTH, then=[0.25, 0.5])
 asks("lines", LISTS, "2 42\n1 30 32\n", then=[0.75, 0])
 asks("a column that splits a key", "user,turn,item,rank\n1,1,5,1\n1,2,7,1\n", "user,turn,target\n1,1,5\n1,2,9\n", then=[(0.5, "user"), 0.75])
+asks("row numbers in another order", "predictions\n31 30\n42 41\n", "user,target\n2,30\n1,42\n", then=[0.75])
+asks("negatives beside a target", LISTS, "user,next_item,clicked\n1,30,1\n1,31,0\n2,42,1\n", then=[0.75, REFUSED, 1])
+asks("a prediction beside an item and a rank", "user,item,prediction,rank\n1,7,31,1\n1,7,30,2\n", "user,target\n1,30\n", then=[0.5, REFUSED])
+asks("a field taken for an id", LISTS, '{"user": 1, "target": {"item": 30}}\n{"user": 2, "target": {"item": 42}}', then=[(0.75, "target.item")])
+asks("a map called ranking", '{"ranking": {"31": 1, "30": 2, "32": 4, "33": 3}, "target": "30"}', then=[0.5, 1 / 3])
+asks("an array of distances", {"distances": EYE, "targets": [0, 1]}, columns={"predictions": "distances"}, then=[1])
+asks("tabs and spaces", "Star Wars\tUp\nHeat\tUp\n", "target\nUp\nUp\n", format="lists", then=[0.5, 5 / 12])
+asks("an id for each row", "id,impression,item,score,rel\n0,1,31,.9,0\n1,1,30,.5,1\n", then=[(0.5, "impression"), 1])
+asks("an item as the key", "item_id,recs\n1,31 30\n2,42 41\n", "item_id,next_item\n2,42\n1,30\n", then=[0.75, 0])
+asks("an id beside a user", "id,user,recs\n1,2,31 30\n2,1,42 41\n", "id,target\n1,30\n2,42\n", then=[0.75, 0])
+asks("ranks beside items", "items,ranking,target\n30 31,2 1,30\n41 42,2 1,42\n", then=[0.75, 0])
+asks("wide scores that rise", "rec_1,score_1,rec_2,score_2,target\n30,.2,31,.9,30\n", then=[1])
+asks("lists called item and score", 'user,item,score\n1,"[31, 30]","[0.9, 0.5]"\n2,[42],[0.9]\n', TRUTH, then=[(0.75, "item")])
 # fmt: on
 
 

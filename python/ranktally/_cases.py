@@ -9,7 +9,7 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._convert import key_columns
-from ranktally._index import indexes_of, keys_in
+from ranktally._index import indexes_of, key_names, keys_in, with_levels_as
 from ranktally._inputs import per_case_input
 from ranktally._options import Options
 from ranktally._ranks import Ranks
@@ -54,16 +54,17 @@ class Cases(NamedTuple):
         is_unlabelled = type(predictions) in (list, np.ndarray) and keys is None
         known = [] if is_unlabelled else indexes_of(predictions, keys)
         columns = keys_in(known[0]) if known and keys is None else key_columns(keys)
+        names = [] if is_unlabelled else key_names(known[0] if known and keys is None else keys)
         rows = {"targets": targets}
         if options.exclude is not None:
             rows["exclude"] = options.exclude
         inputs = {}
         for name, value in rows.items():
-            rows[name] = per_case_input(value, name, known, columns)
+            rows[name] = per_case_input(with_levels_as(value, names), name, known, columns)
             inputs[name] = _description("array", "list", None, "by row")
             if isinstance(rows[name], TableInput):
                 with hints_for_arrays("predictions"):
-                    aligned = _core.align(rows[name], name == "targets", columns, options)
+                    aligned = _core.align(rows[name], name == "targets", columns, names, options)
                 rows[name], described = aligned
                 inputs[name] = json.loads(described)
         return cls(rows["targets"], rows.get("exclude"), columns, inputs)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ranktally import _core
-from ranktally._convert import flat_ids
-from ranktally._index import indexes_of
+from ranktally._convert import is_sparse
+from ranktally._index import column_ids, indexes_of
 from ranktally._inputs import file_input, is_files, memory_input, per_case_input
 from ranktally._options import Options, progress
 from ranktally._ranks import Ranks
@@ -51,6 +51,8 @@ def rank_partition(
     indexes: Sequence[Any] = (),
 ) -> Ranked:
     """Its figures count only once its checks have passed, with those of any other partitions."""
+    if predictions.form == "dict" and (is_sparse(targets) or is_sparse(options.exclude)):
+        _check_keys_are_rows(predictions)
     own_targets = _side_input(targets, "targets", indexes)
     # Exclusions that have no keys go by the order of the targets.
     in_case_order = [] if isinstance(own_targets, TableInput) else list(indexes)
@@ -65,6 +67,16 @@ def rank_partition(
     return Ranked.of(outcome)
 
 
+def _check_keys_are_rows(mapping: TableInput) -> None:
+    _, keys, lists = mapping.data
+    if len(keys) != 1 or list(keys[0]) != list(range(len(lists))):
+        raise InputError(
+            "its keys could be the rows of a sparse matrix, but do not count from 0; give "
+            "rank_lists a list for each row",
+            input="predictions",
+        )
+
+
 def _side_input(value: Any, name: str, indexes: Sequence[Any]) -> Any:
     if value is None or isinstance(value, _core.IdRows):
         return value
@@ -76,4 +88,4 @@ def _item_ids(value: Any) -> Any:
         return file_input(value)
     if isinstance(value, Source):
         return memory_input(value)
-    return None if value is None else flat_ids(value, "item_ids")
+    return column_ids(value)

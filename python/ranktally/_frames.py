@@ -91,19 +91,25 @@ def _from_pandas(frame: Any) -> Any:
     except ImportError as error:
         raise MissingExtraError("pandas needs pyarrow to hand over a table; install it") from error
 
-    def column(cells: Any) -> Any:
+    def column(name: str, cells: Any) -> tuple[Any, Any]:
         if cells.dtype != object or not any(isinstance(cell, Mapping) for cell in cells.iloc[:1]):
             with suppress(pa.ArrowException, OverflowError):
-                return pa.array(cells, from_pandas=True)
+                array = pa.array(cells, from_pandas=True)
+                return pa.field(name, array.type), array
         # The core reads what Python prints.
-        return pa.array(cells.map(_printed, na_action="ignore"), pa.string(), from_pandas=True)
+        array = pa.array(cells.map(_printed, na_action="ignore"), pa.string(), from_pandas=True)
+        return pa.field(name, array.type, metadata={"ranktally.printed": ""}), array
 
     if frame.ndim != 2:
-        raise InputTypeError("this is one column, not a table; pass it to rank_lists")
+        raise InputTypeError(
+            'this is one column, not a table; pass .to_frame("predictions"), or use rank_lists'
+        )
     levels = [name for name in frame.index.names if name not in frame.columns]
     counts_rows = levels == [None] and frame.index.equals(frame.reset_index(drop=True).index)
     frame = frame.reset_index(allow_duplicates=True) if levels and not counts_rows else frame
-    return pa.table([column(cells) for _, cells in frame.items()], [*map(str, frame.columns)])
+    columns = [column(str(name), cells) for name, cells in frame.items()]
+    schema = pa.schema(field for field, _ in columns)
+    return pa.table([array for _, array in columns], schema=schema)
 
 
 def _printed(cell: Any) -> str:

@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ranktally import _core
+from ranktally._convert import flat_ids, id_array
+from ranktally._types import Array
 from ranktally.errors import InputError
 
 
@@ -54,6 +57,56 @@ def keys_in(index: Any) -> list[Any]:
     columns = index_columns(index)
     are_ids = (isinstance(own, np.ndarray) or set(map(type, own)) == {str} for own in columns)
     return columns if all(are_ids) else []
+
+
+def key_names(keys: Any) -> list[str]:
+    """The names of the parts of a MultiIndex or a frame of keys, if it has several."""
+    names = list(getattr(keys, "names", getattr(keys, "columns", [])))
+    return names if len(names) > 1 and all(isinstance(name, str) for name in names) else []
+
+
+def with_levels_as(value: Any, names: list[str]) -> Any:
+    """The value with the levels of its index in the order of `names`, if it has those."""
+    index = index_of(value) if names else None
+    return (
+        value.reorder_levels(names)
+        if index is not None and set(index.names) == set(names)
+        else value
+    )
+
+
+def column_ids(item_ids: Any) -> Any:
+    """An index that numbers the items in another order could name their columns."""
+    if item_ids is None:
+        return None
+    index = index_of(item_ids)
+    if (
+        index is not None
+        and index.dtype.kind in "iu"
+        and not _counts_rows(index)
+        and _counts_rows(index.sort_values())
+    ):
+        raise InputError(
+            "its index could be the columns of the scores; if so pass .sort_index(), and if the "
+            "ids are in the order of the columns, .to_numpy()",
+            input="item_ids",
+        )
+    return flat_ids(item_ids, "item_ids")
+
+
+def id_row(row: Any) -> Array:
+    """One case's ids, for the core. A Series with an index of its own could map ids to scores."""
+    index = index_of(row)
+    if index is not None and row.ndim == 1 and (row.name is None or names_items(index)):
+        raise InputError(
+            "a Series could hold the ids in its index or as its values; pass .to_dict() or "
+            ".tolist()"
+        )
+    return id_array(row)
+
+
+def names_items(index: Any) -> bool:
+    return any(_core.role_of(str(name)) == "item" for name in index.names)
 
 
 def index_to_join(value: Any, name: str, known: Sequence[Any], keys: list[Any] | None) -> Any:

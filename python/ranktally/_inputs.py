@@ -9,7 +9,7 @@ import numpy as np
 from ranktally import _core
 from ranktally._convert import is_path, is_sparse, key_columns, named_columns, per_case
 from ranktally._frames import arrow_column, frame_input, has_default_columns, is_frame
-from ranktally._index import index_columns, index_of, index_to_join
+from ranktally._index import index_columns, index_of, index_to_join, names_items
 from ranktally._source import Source
 from ranktally._types import TableInput
 from ranktally.errors import InputError, InputTypeError
@@ -68,6 +68,8 @@ def per_case_input(value: Any, name: str, known: Sequence[Any], keys: list[Any] 
         is_shared = index is not None and index.names == [None] and any(map(index.equals, known))
         return memory_input(value.reset_index(drop=True) if is_shared else value)
     index = index_to_join(value, name, known, keys)
+    if index is not None and index.nlevels > 1 and value.ndim == 1 and names_items(index):
+        return memory_input(value.to_frame())
     rows = _id_rows(value, name)
     if index is None:
         return rows

@@ -6,10 +6,11 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._cases import Cases, hints_for_arrays
-from ranktally._convert import check_matrix_shape, flat_ids, is_path
+from ranktally._convert import check_matrix_shape, is_path
 from ranktally._device import count_on_device, is_on_device
 from ranktally._driver import rank_input
 from ranktally._frames import has_default_columns, is_frame
+from ranktally._index import column_ids
 from ranktally._inputs import file_input
 from ranktally._matrices import is_stored, open_shards
 from ranktally._options import Options
@@ -64,12 +65,8 @@ def rank_scores(
         with hints_for_arrays("scores"):
             return _rank_files(scores, targets, keys, options._replace(kind="scores"))
     options = options.checked()
-    is_table = not is_array and is_frame(scores) and not has_default_columns(scores, first_id)
-    if is_table and item_ids is None:
-        raise InputError(
-            "the columns of scores are labelled; keep only those with scores, and pass "
-            "item_ids=scores.columns, or pass scores.to_numpy() if the labels are no ids"
-        )
+    if not is_array and is_frame(scores) and not has_default_columns(scores, first_id):
+        _check_labelled_columns(scores, item_ids)
     cases = Cases.of(scores, targets, keys, options)
     if is_on_device(scores):
         check_matrix_shape(tuple(scores.shape), "scores")
@@ -84,6 +81,21 @@ def rank_scores(
         scan.count(shard, first_case)
         first_case += shard.shape[0]
     return cases.ranks(scan.finish(), "matrix")
+
+
+def _check_labelled_columns(scores: Any, item_ids: Any) -> None:
+    if item_ids is None:
+        raise InputError(
+            "the columns of scores are labelled; keep only those with scores, and pass "
+            "item_ids=scores.columns, or pass scores.to_numpy() if the labels are no ids"
+        )
+    labels = list(map(str, getattr(scores, "column_names", scores.columns)))
+    ids = list(map(str, column_ids(item_ids)))
+    if labels != ids and set(labels) == set(ids):
+        raise InputError(
+            "the columns of scores have these ids in another order; pass item_ids=scores.columns",
+            input="item_ids",
+        )
 
 
 def _are_files(scores: Any) -> bool:
@@ -102,5 +114,5 @@ def _rank_files(scores: Any, targets: Any, keys: Any, options: Options) -> Ranks
 
 
 def start_scan(name: str, shape: tuple[int, int], cases: Cases, options: Options) -> _core.Scan:
-    item_ids = None if options.item_ids is None else flat_ids(options.item_ids, "item_ids")
+    item_ids = column_ids(options.item_ids)
     return _core.Scan(name, shape, (cases.targets, cases.exclude), item_ids, options)

@@ -51,7 +51,7 @@ def _options(
         _flag(
             "ROLE=NAME",
             "Name a column: key, predictions, item, rank, score, distance, target, gain, exclude, "
-            "target_key or unused. Repeatable; NAME may be a list with commas, or empty.",
+            "position, target_key or unused. Repeatable; NAME may be a list with commas, or empty.",
         ),
     ] = None,
     no_header: Annotated[

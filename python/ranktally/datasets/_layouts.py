@@ -1,5 +1,6 @@
 """Which columns each kind of raw log has, and what users call them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -62,6 +63,8 @@ class Layout:
         roles = {}
         for role in self.names:
             found = self._matches(role, header)
+            if role == "time" and role not in self.chosen and "timeframe" not in self.names:
+                _check_finest_time(header, found, file)
             if len(found) != 1:
                 wanted = repr(self.chosen[role]) if role in self.chosen else role
                 hint = Hint({f"{role}_column": "NAME"}, "to give its name or its position from 0")
@@ -96,6 +99,19 @@ class Layout:
                     kept += "_"
                 columns[kept] = index
         return columns
+
+
+def _check_finest_time(header: Sequence[str], found: list[int], file: str | None) -> None:
+    """A date alone would leave the clicks of a day in the order of the file."""
+    dates = [header[at] for at in found if _core.role_of(header[at]) != "time"]
+    times = [name for name in header if re.search(r"time|clock|(\b|_)ts(\b|_)", name.lower())]
+    if dates and times:
+        raise InputError(
+            f"there is more than one time column: {dates[0]!r} and {times[0]!r}. If one is the "
+            "day and the other the time of day, join them into one column",
+            file=file,
+            hints=[Hint({"time_column": "NAME"}, "if one alone puts the clicks in order")],
+        )
 
 
 _SESSION = Names("session")

@@ -79,7 +79,12 @@ def _count(text: pl.Series, unit: str, years: tuple[int, int]) -> pl.Series:
     if unit == "ns" and not whole.has_nulls():
         return _within(whole // 1000, years)
     # Floats hold every microsecond up to the year 2255.
-    times = (text.cast(pl.Float64, strict=False) * scale + origin).round()
+    counts = text.cast(pl.Float64, strict=False)
+    if counts.has_nulls():
+        # After four digits, a comma is a decimal mark and no thousands separator.
+        decimal = r"^(\d{4,}),(\d+)$"
+        counts = text.str.replace(decimal, "${1}.${2}").cast(pl.Float64, strict=False)
+    times = (counts * scale + origin).round()
     return _within(times.cast(pl.Int64, strict=False), years)
 
 

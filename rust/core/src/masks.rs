@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::ids::{Bounds, Id, Lists};
+use crate::ids::{Bounds, IGNORE_INDEX, Id, Lists};
 use crate::padding::Padding;
 use crate::{Error, Hint, Result};
 
@@ -53,6 +53,8 @@ pub struct RowProfile {
     /// Some row's zeros are not all at its end, and some row's not all at its start.
     has_early_zero: bool,
     has_late_zero: bool,
+    /// Some row has an id after padding.
+    has_early_padding: bool,
 }
 
 impl RowProfile {
@@ -78,13 +80,15 @@ impl RowProfile {
         self.merge(Self { rows: 1, lengths: Some((length, length)), ..Self::default() });
         let mut zeros = 0;
         let mut others = 0;
-        for id in lists.row(row) {
+        for (place, id) in lists.row(row).enumerate() {
             let value = match id {
                 Id::Pad => continue,
+                Id::Int(value) if value == IGNORE_INDEX.into() => continue,
                 Id::Int(value) => u8::try_from(value).unwrap_or(u8::MAX),
                 Id::Text(_) => u8::MAX,
             };
             self.highest = self.highest.max(Some(value));
+            self.has_early_padding |= zeros + others < place;
             if value == 0 {
                 zeros += 1;
                 self.has_late_zero |= others > 0;
@@ -108,6 +112,7 @@ impl RowProfile {
         self.ends_in_zeros |= other.ends_in_zeros;
         self.has_early_zero |= other.has_early_zero;
         self.has_late_zero |= other.has_late_zero;
+        self.has_early_padding |= other.has_early_padding;
     }
 
     /// Whether there are ids, and all are integers from 0 to `highest`.
@@ -142,7 +147,8 @@ impl RowProfile {
                 "{name} is a 0/1 matrix, which would be read as the ids 0 and 1; {MASK_ADVICE}"
             )));
         }
-        if is_like_scores && self.has_repeated_zero && !padding.is_given() {
+        let has_gaps = self.has_repeated_zero || self.has_early_padding;
+        if is_like_scores && has_gaps && !padding.is_given() {
             return Err(Error::value(format!(
                 "{name} has a value for each item, as grades do, but would be read as ids; \
                  {MASK_ADVICE}"

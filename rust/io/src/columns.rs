@@ -3,7 +3,7 @@
 use ranktally_core::ids::excerpt;
 use ranktally_core::{Result, bail};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     Session,
     User,
@@ -68,7 +68,9 @@ const USUAL: &[(Role, &[&str])] = &[
         "time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "unixtime",
         "createdat", "updatedat",
     ]),
-    (Role::Period, &["date", "eventdate", "day", "dt", "ds", "week", "month", "year", "hour"]),
+    (Role::Period, &[
+        "date", "eventdate", "tdat", "day", "dt", "ds", "week", "month", "year", "hour",
+    ]),
     (Role::Turn, &["turn", "round", "request", "impression"]),
     (Role::Run, &[
         "model", "modelname", "modelversion", "algorithm", "algo", "method", "recommender",
@@ -119,6 +121,10 @@ impl UsualName {
         let plain = normalized(name);
         if matches!(plain.as_str(), "" | "index" | "unnamed0" | "indexlevel0" | "rownumber") {
             return Some(Self { role: Role::RowNumber, stem: "", is_plural: false });
+        }
+        // These are amounts, such as the hours that a game was played.
+        if matches!(plain.as_str(), "times" | "hours" | "days" | "weeks" | "months" | "years") {
+            return None;
         }
         let mut stems =
             USUAL.iter().flat_map(|(role, stems)| stems.iter().map(|stem| (*role, *stem)));
@@ -191,14 +197,18 @@ impl Role {
     }
 }
 
-/// The stem and the number of a wide layout's column, such as `rec_3`.
-pub fn numbered(name: &str) -> Option<(String, usize)> {
+pub fn stem_and_number(name: &str) -> Option<(String, usize)> {
     let name = normalized(name);
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    let number = name[stem.len()..].parse().ok()?;
-    let is_known = matches!(stem, "" | "top" | "rank")
-        || matches!(Role::of(stem), Some(Role::Predictions | Role::Item));
-    is_known.then(|| (stem.into(), number))
+    Some((stem.into(), name[stem.len()..].parse().ok()?))
+}
+
+/// The stem and the number of a wide layout's column, such as `rec_3`.
+pub fn numbered(name: &str) -> Option<(String, usize)> {
+    stem_and_number(name).filter(|(stem, _)| {
+        matches!(stem.as_str(), "" | "top" | "rank")
+            || matches!(Role::of(stem), Some(Role::Predictions | Role::Item))
+    })
 }
 
 /// How much a line looks like a header. Ids such as `item7` and the names within printed records

@@ -147,7 +147,7 @@ fn is_array_like(object: &Bound<'_, PyAny>) -> PyResult<bool> {
 }
 
 fn to_numpy<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    object.py().import("ranktally._convert")?.call_method1("id_array", (object,))
+    object.py().import("ranktally._index")?.call_method1("id_row", (object,))
 }
 
 fn is_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {

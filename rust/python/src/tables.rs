@@ -137,12 +137,14 @@ pub fn align<'py>(
     table: TableInput<'py>,
     are_targets: bool,
     keys: Vec<Bound<'py, PyAny>>,
+    key_names: Vec<String>,
     given: GivenOptions<'py>,
 ) -> Result<(IdRows, String)> {
     let name = if are_targets { InputName::Targets } else { InputName::Exclude };
     let (input, keys, options) = (table.open(name)?, read_keys(&keys)?, given.parse()?);
-    let (rows, description) =
-        run(py, given.threads, None, |runner| driver::align(name, input, &keys, &options, runner))?;
+    let (rows, description) = run(py, given.threads, None, |runner| {
+        driver::align(name, input, &keys, &key_names, &options, runner)
+    })?;
     Ok((rows.into(), serde_json::to_string(&description).map_err(Error::value)?))
 }
 

@@ -211,7 +211,11 @@ impl<'a> Builder<'a> {
 
     #[inline]
     pub fn number(&mut self, text: &[u8]) -> Result<f64> {
-        scalar::number(text, &mut self.column.marks)
+        scalar::number(text, &mut self.column.marks).map_err(|error| {
+            let is_list = self.spec.kind == ColumnType::Number && text.contains(&b' ');
+            let hint = Hint::column("predictions", &["NAME"]).because("if they are lists");
+            error.hints(is_list.then_some(hint))
+        })
     }
 
     /// Pushes the ids at `parts` of `bytes`, with one copy for all. `other` takes any that could be
@@ -317,7 +321,11 @@ impl<'a> Builder<'a> {
         if self.spec.is_numeric() || self.strings.is_some() {
             return self.any_string(text);
         }
-        self.column.lists.ids.push(scalar::id(text, self.spec)?);
+        let id = scalar::id(text, self.spec)?;
+        if matches!(id, Id::Text(text) if scalar::is_fraction(text)) {
+            self.mark(Marks::FRACTION);
+        }
+        self.column.lists.ids.push(id);
         Ok(())
     }
 

@@ -68,6 +68,16 @@ fn is_numeric(text: &[u8]) -> bool {
     text.iter().enumerate().all(fits)
 }
 
+/// Whether the text is a list as Python, NumPy or JSON print it, and so no id or title.
+#[inline]
+fn is_printed_list(text: &[u8]) -> bool {
+    match text {
+        [b'[', b'\'' | b'"', .., b'\'' | b'"', b']'] => true,
+        [b'[', inner @ .., b']'] => is_numeric(inner),
+        _ => false,
+    }
+}
+
 /// The best of the separators that stand between a cell's words.
 fn best_separator(text: &[u8], has_nesting: bool) -> Option<u8> {
     let is_top_level =
@@ -177,11 +187,14 @@ impl Builder<'_> {
     /// A whole cell that its format declares to be a string.
     #[inline]
     pub fn string_cell(&mut self, text: &[u8]) -> Result<()> {
-        if text.is_empty() || self.spec.is_list() && self.spec.syntax.strings_are_lists {
+        let is_list = self.spec.syntax.strings_are_lists || is_printed_list(text);
+        if text.is_empty() || self.spec.is_list() && is_list {
             return self.text_cell(text);
         }
         if self.spec.kind == ColumnType::Set {
             self.note_if_uncut(text);
+        } else if is_printed_list(text) {
+            self.mark(Marks::PRINTED_LIST);
         }
         self.string(text)?;
         self.end_value();
@@ -205,6 +218,9 @@ impl Builder<'_> {
         }
         if self.spec.is_list() {
             return self.list_cell(text);
+        }
+        if is_printed_list(text) {
+            self.mark(Marks::PRINTED_LIST);
         }
         let may_be_call = !self.spec.is_label()
             && self.spec.kind != ColumnType::Raw
@@ -363,8 +379,12 @@ impl Builder<'_> {
         }
         let Some(best) = best else { return };
         self.mark(Marks::of_separator(best));
-        if best != b' ' || memchr(b'\t', text).is_some() {
+        let has_tab = memchr(b'\t', text).is_some();
+        if best != b' ' || has_tab {
             self.mark(Marks::DELIMITED);
+        }
+        if has_tab && text.contains(&b' ') {
+            self.mark(Marks::TAB_AND_SPACE);
         }
         if Some(best) != self.spec.syntax.separator {
             self.mark(Marks::UNCUT);

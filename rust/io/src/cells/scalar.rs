@@ -18,6 +18,13 @@ pub fn is_grouped_by_thousands(text: &[u8], mark: u8) -> bool {
         && groups.all(|group| group.len() == 3 && is_digits(group))
 }
 
+/// Whether the text is a number such as `0.25`.
+#[inline]
+pub fn is_fraction(text: &[u8]) -> bool {
+    matches!(text, [b'0'..=b'9', b'.', ..] | [_, b'0'..=b'9', b'.', ..])
+        && fast_float2::parse::<f64, _>(text).is_ok()
+}
+
 pub fn exact_float(value: i128) -> Result<f64> {
     if value.unsigned_abs() <= 1 << 53 {
         return Ok(value as i64 as f64);
@@ -90,7 +97,7 @@ pub fn id<'a>(text: &'a [u8], spec: &ColumnSpec) -> Result<Id<'a>> {
     let is_literal = spec.spelling == Spelling::Text;
     let is_spreadsheet_error =
         matches!(text, b"#DIV/0!" | b"#VALUE!" | b"#REF!" | b"#NAME?" | b"#NUM!" | b"#NULL!");
-    if is_spreadsheet_error && !is_literal && !is_label {
+    if is_spreadsheet_error && !is_literal && spec.kind != ColumnType::Label {
         bail!("{} is a spreadsheet's error, not an id; fix the cell", excerpt(text));
     }
     let has_null_words = !is_literal && !is_label && spec.kind != ColumnType::Key;

@@ -40,6 +40,15 @@ bitflags::bitflags! {
         const ORDERED = 1 << 16;
         /// A list holds pairs whose parts have no names.
         const PAIRS = 1 << 17;
+
+        /// A cell that was read as one id is a printed list.
+        const PRINTED_LIST = 1 << 18;
+        /// A cell of words has both tabs and spaces.
+        const TAB_AND_SPACE = 1 << 19;
+        /// An id is written as a number with a fraction.
+        const FRACTION = 1 << 20;
+        /// A file of one column has a blank line, which could be an empty cell.
+        const BLANK_LINE = 1 << 21;
     }
 }
 
@@ -76,6 +85,11 @@ impl Marks {
             return Err(
                 Error::value(reason).hint(Hint::set("separator", ",").because("if they are lists"))
             );
+        }
+        if self.contains(Self::TAB_AND_SPACE) && self.separator() == Some(b' ') {
+            return Err(Error::value("there are both tabs and spaces between the words")
+                .hint(Hint::set("separator", "\t").because("if ids have spaces, as titles do"))
+                .hint(Hint::set("separator", " ").because("if each word is an id")));
         }
         if self.contains(Self::MAP | Self::ORDERED) {
             return Err(Error::value("some rows hold lists and some maps; use one form for all"));

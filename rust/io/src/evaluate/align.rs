@@ -2,24 +2,27 @@
 
 use ranktally_core::cases::Targets;
 use ranktally_core::ids::{ABSENT, Bounds, Ids, Keys, Lists};
-use ranktally_core::masks::RowProfile;
+use ranktally_core::masks::{self, RowProfile};
 use ranktally_core::{Error, Result, Runner};
 
 use super::Outcome;
 use super::cases::{check_labels_are_rows, keyed_lists};
 use super::describe::Description;
 use super::plan::{Columns, SideInput, Words};
+use crate::cells::ListSyntax;
 use crate::columns::Role;
-use crate::join::{TargetTable, find_cases};
+use crate::join::TargetTable;
 use crate::layout::{KeyColumn, RoleResolver, TargetLayout};
 use crate::options::{InputName, Options};
 use crate::tables::{Input, Table};
 
 /// Joins a table in memory to cases that have `keys`, or else checks that it can go by its order.
+/// `key_names` may be empty.
 pub fn align(
     name: InputName,
     input: Input,
     keys: &Keys,
+    key_names: &[String],
     options: &Options,
     runner: &Runner<'_>,
 ) -> Result<(Targets<'static>, Description)> {
@@ -36,7 +39,7 @@ pub fn align(
     let (_, description) =
         Description::of_side(&side.layout, &side.columns, role, is_joined).finish(&table);
     let rows = match is_joined {
-        true => join(name, &side, read, keys, runner),
+        true => join(name, &side, read, keys, key_names, runner),
         false => check_labels_are_rows(&table, &side.layout, &read).map(|()| read.targets),
     };
     Ok((rows.map_err(blame)?, description))
@@ -48,24 +51,34 @@ fn read_alone(
     options: &Options,
     runner: &Runner<'_>,
 ) -> Result<(SideInput, TargetTable)> {
-    let columns = Columns::new(table, options);
-    let words = Words::LikePredictions(None);
-    let side = if table.input == InputName::Targets {
-        let described = columns.described();
-        let layout =
-            TargetLayout::of(&RoleResolver::new(&described, table.input, false, options)?)?;
-        let is_joined = is_joined && !layout.keys.is_empty();
-        SideInput { columns: columns.targets(&layout, is_joined, words)?, layout }
-    } else {
-        columns.side_input(words)?
-    };
-    let read = TargetTable::read(table, &side.columns, runner)?;
+    let first = plan_alone(table, is_joined, options)?;
+    let mut read = TargetTable::read(table, &first.columns, runner)?;
+    let side = plan_alone(table, is_joined, options)?;
+    let kind_of_ids = |side: &SideInput| side.columns.ids.as_ref().map(|spec| spec.kind);
+    if kind_of_ids(&side) != kind_of_ids(&first) {
+        read = TargetTable::read(table, &side.columns, runner)?;
+    }
     if let Some(question) = &side.layout.if_grades
         && question.is_raised_by(&RowProfile::of(&read.targets.lists))
     {
         return Err(question.error.clone());
     }
+    if table.input == InputName::Targets && table.sparse_width.is_none() {
+        masks::check_targets(&read.targets.lists, None, &options.rules.padding)?;
+    }
     Ok((side, read))
+}
+
+fn plan_alone(table: &Table, is_joined: bool, options: &Options) -> Result<SideInput> {
+    let columns = Columns::new(table, options);
+    let words = Words::LikePredictions(ListSyntax::default());
+    if table.input != InputName::Targets {
+        return columns.side_input(words);
+    }
+    let described = columns.described();
+    let layout = TargetLayout::of(&RoleResolver::new(&described, table.input, false, options)?)?;
+    let is_joined = is_joined && !layout.keys.is_empty();
+    Ok(SideInput { columns: columns.targets(&layout, is_joined, words)?, layout })
 }
 
 fn join(
@@ -73,13 +86,14 @@ fn join(
     side: &SideInput,
     mut read: TargetTable,
     keys: &Keys,
+    key_names: &[String],
     runner: &Runner<'_>,
 ) -> Result<Targets<'static>> {
-    let case_keys: Vec<_> = (0..keys.parts())
-        .map(|part| KeyColumn { role: Role::Key, name: format!("keys[{part}]") })
-        .collect();
+    let name_of = |part| key_names.get(part).cloned().unwrap_or_else(|| format!("keys[{part}]"));
+    let case_keys: Vec<_> =
+        (0..keys.parts()).map(|part| KeyColumn { role: Role::Key, name: name_of(part) }).collect();
     let keyed = keyed_lists(&mut read, side, &case_keys, runner)?;
-    let found = find_cases(&keyed.index, &keys.columns, 0..keys.columns[0].len(), false)?;
+    let found = keyed.find(&keys.columns, false)?;
     let mut is_used = vec![false; keyed.index.len()];
     found.iter().filter(|&&row| row != ABSENT).for_each(|&row| is_used[row as usize] = true);
     let is_lost = match name {

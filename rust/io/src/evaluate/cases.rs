@@ -10,6 +10,7 @@ use ranktally_core::{Error, Hint, Result, Runner};
 use super::Outcome;
 use super::plan::{Opened, SideInput, table_of};
 use super::work::Work;
+use crate::cells::Marks;
 use crate::columns::{Role, listed};
 use crate::join::{
     DeferredChecks, FirstValues, IdExamples, TargetColumns, TargetTable, find_cases,
@@ -32,10 +33,15 @@ pub struct KeyedLists {
 }
 
 impl KeyedLists {
+    /// The row of each case's key, or `ABSENT`.
+    pub fn find(&self, keys: &[Ids<'_>], check_spelling: bool) -> Result<Vec<u32>> {
+        let keys: Vec<_> = self.parts.iter().map(|&part| keys[part].clone()).collect();
+        find_cases(&self.index, &keys, 0..keys[0].len(), check_spelling)
+    }
+
     /// The list of each key, which is empty if there is none; and whether any key has one.
     fn look_up(&self, keys: &[Ids<'_>], options: &Options) -> Result<(Lists<'static>, bool)> {
-        let keys: Vec<_> = self.parts.iter().map(|&part| keys[part].clone()).collect();
-        let found = find_cases(&self.index, &keys, 0..keys[0].len(), options.rules.check_spelling)?;
+        let found = self.find(keys, options.rules.check_spelling)?;
         let mut lists = Lists::default();
         lists.ids.types = self.lists.ids.types;
         for &row in &found {
@@ -57,6 +63,8 @@ pub struct Given<'a> {
     pub index: Option<Index>,
     pub labels: Keys,
     pub row_numbers: Keys,
+    /// The targets are paired by row, which their keys allow only if the predictions' index agrees.
+    pub needs_same_index: bool,
     /// The targets' lines, if they have no header.
     lines: Option<FirstValues>,
 }
@@ -70,6 +78,7 @@ impl<'a> Given<'a> {
             index: None,
             labels: Keys::default(),
             row_numbers: Keys::default(),
+            needs_same_index: false,
             lines: None,
         };
         match &work.tables.targets {
@@ -107,18 +116,19 @@ impl<'a> Given<'a> {
             unreachable!("a table has a layout")
         };
         let mut read = TargetTable::read(table, columns, work.runner)?;
-        work.note_targets(
-            &read.targets,
-            table.sparse_width.is_none() && !table.schema().is_mapping,
-        );
+        work.note_targets(&read.targets, table.sparse_width.is_none());
         self.lines = first_values(table, layout, columns, &read, Role::Target)?;
         if work.plan.layout.pairing == Pairing::ByKey {
             self.index = Some(group(&mut read, layout, columns, work.runner)?);
-        } else {
+        } else if !work.has_no_key() {
             // A file is paired by its order, and its keys then name the cases.
-            let is_ordered = table.file.is_some() && !table.schema().is_mapping;
-            if !is_ordered && work.plan.rankings.row_number.is_none() && !work.has_no_key() {
-                check_labels_are_rows(table, layout, &read)?;
+            let checked = match table.file.is_some() && !table.schema().is_mapping {
+                true => check_not_shuffled(&read.keys),
+                false => check_labels_are_rows(table, layout, &read),
+            };
+            match work.plan.rankings.row_number {
+                Some(_) => self.needs_same_index = checked.is_err(),
+                None => checked?,
             }
         }
         read.labels.columns.truncate(work.options.labels.len());
@@ -202,6 +212,16 @@ impl<'a> Given<'a> {
                 )));
             }
             let ours = &work.tables.predictions;
+            let has_blank_line = |table: &Table| {
+                let names = table.schema();
+                names.names().iter().any(|name| table.marks(name).contains(Marks::BLANK_LINE))
+            };
+            if let Some(table) = table.filter(|own| has_blank_line(own) && has_blank_line(ours)) {
+                return Err(table.blame(Error::value(
+                    "it has blank lines, and so have the predictions; if they are empty cells, \
+                     rows would be paired wrongly. Write \"\" on such lines, or delete them",
+                )));
+            }
             if ours.is_in_text_order_only() != table.is_some_and(Table::is_in_text_order_only) {
                 let at_fault = table.filter(|table| table.is_in_text_order_only()).unwrap_or(ours);
                 return Err(at_fault.blame(Error::value(
@@ -329,6 +349,20 @@ pub fn keyed_lists(
 pub fn counts_rows(keys: &Keys) -> bool {
     let [only] = &keys.columns[..] else { return false };
     !only.types.text && only.iter().zip(0..).all(|(id, row)| id == Id::Int(row))
+}
+
+/// Keys that are the numbers of the rows, in another order, could say which row each is for.
+fn check_not_shuffled(keys: &Keys) -> Result<()> {
+    let [only] = &keys.columns[..] else { return Ok(()) };
+    let Some(values) = only.as_signed().filter(|values| !values.is_sorted()) else { return Ok(()) };
+    let mut sorted = values.to_vec();
+    sorted.sort_unstable();
+    if !matches!(sorted[0], 0 | 1) || !sorted.iter().zip(sorted[0]..).all(|(&a, b)| a == b) {
+        return Ok(());
+    }
+    let reason = "its keys could be the numbers of the predictions' rows, but are in another \
+                  order; if they are, sort it by them";
+    Err(Error::value(reason).hint(Hint::no_column("key").because("to pair the rows in order")))
 }
 
 fn no_keys_to_join() -> Error {

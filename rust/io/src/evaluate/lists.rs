@@ -98,7 +98,7 @@ fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
                     work,
                     batch.part,
                     &keys,
-                    &lists.column.lists,
+                    lists.column.lists.bounds.longest() > 1,
                     &read.targets.lists,
                 );
                 lists.note_inline_targets(work, &read.targets);
@@ -154,13 +154,19 @@ fn check_row_numbers(
     let (Some(ours), Some(theirs), false) = (ours, theirs, work.has_no_key()) else {
         return Ok(());
     };
+    // Numbers from 1 could be ids, unless the other side has no keys that they could match.
+    let may_start_at_one = !numbers.is_absent()
+        && !given.row_numbers.is_absent()
+        && keys.is_absent()
+        && given.keys.is_absent();
     // An index may start again in each part.
     let counts = |ids: &Ids<'_>, at: usize, row: usize, parts: usize| match (
         ids.get(at),
         at.checked_sub(1).map(|last| ids.get(last)),
     ) {
         (Id::Int(number), _) if parts == 1 => {
-            number == row as i128 || number == row as i128 + 1 && ids.get(0) != Id::Int(0)
+            let is_from_one = may_start_at_one && ids.get(0) != Id::Int(0);
+            number == row as i128 || number == row as i128 + 1 && is_from_one
         }
         (Id::Int(number), Some(Id::Int(last))) => number == last + 1 || number <= 1,
         (id, _) => matches!(id, Id::Int(_)),
@@ -168,8 +174,8 @@ fn check_row_numbers(
     let their_parts = work.tables.of_targets().map_or(1, |table| table.parts());
     for at in 0..ours.len() {
         let row = first_row + at;
-        let are_plain = (numbers.is_absent()
-            || counts(ours, at, row, work.tables.predictions.parts()))
+        let are_plain = !given.needs_same_index
+            && (numbers.is_absent() || counts(ours, at, row, work.tables.predictions.parts()))
             && (given.row_numbers.is_absent() || counts(theirs, row, row, their_parts));
         if !are_plain && ours.get(at) != theirs.get(row) {
             let reason = format!(
@@ -276,6 +282,7 @@ impl ListBatch {
         let (own, layout) = (&work.plan.rankings, &work.plan.layout.rankings);
         if let Shape::Wide(_) = layout.shape {
             let column = Column::of_lists(side_by_side(&take_ids(columns, &own.items).columns));
+            check_wide_order(work, &column.lists, columns.take(own.order.len()).collect())?;
             return Ok(Self { column, is_scored: false, has_pairs: false });
         }
         let mut next = || columns.next().expect("a column for each spec");
@@ -283,6 +290,9 @@ impl ListBatch {
         (column.marks & (Marks::MAP | Marks::ORDERED)).check()?;
         let own_role =
             layout.order.iter().find(|order| order.name == *name).map(|order| order.role);
+        if let Some(error) = layout.if_maps.as_ref().filter(|_| column.marks.contains(Marks::MAP)) {
+            return Err(error.clone());
+        }
         let is_unnamed = column.marks.intersects(Marks::PAIRS | Marks::MAP);
         if let Some(role) = own_role.filter(|_| is_unnamed) {
             orient(&mut column.numbers, role);
@@ -336,6 +346,20 @@ impl ListBatch {
             .rank(Rankings { lists, scores: self.is_scored.then_some(numbers) }, cases, first_case)?
             .ranks)
     }
+}
+
+/// The `scores` of a wide layout, one column for each rank, must fall.
+fn check_wide_order(work: &Work<'_>, lists: &Lists<'_>, scores: Vec<Column>) -> Result<()> {
+    let Some(first) = work.plan.layout.rankings.order.first() else { return Ok(()) };
+    let row = |row: usize| scores.iter().map(move |column| column.numbers[row]);
+    let mut by_row: Vec<_> = (0..lists.len()).flat_map(row).collect();
+    orient(&mut by_row, first.role);
+    check_falling(lists, &by_row, &work.options.rules.padding, || {
+        let word = first.role.word();
+        let reason = format!("by its {word}s the row is not ranked best first; sort it");
+        let hint = Hint::no_column(word).because("to go by the order of the columns");
+        Error::value(reason).in_column(&first.name).hint(hint)
+    })
 }
 
 /// A number for each id. Padding at the end of a list needs none.

@@ -32,7 +32,9 @@ pub struct LogColumns {
 
 impl Log {
     pub fn open(input: Input, options: &Options) -> Result<Self> {
-        Ok(Self { table: Table::open(InputName::Log, input, options)? })
+        let table = Table::open(InputName::Log, input, options)?;
+        table.check_no_copies()?;
+        Ok(Self { table })
     }
 
     fn specs(&self, columns: &LogColumns) -> Result<Vec<ColumnSpec>> {

@@ -12,6 +12,7 @@ use super::Outcome;
 use super::cases::Given;
 use super::lists::{Matched, finish_join};
 use super::plan::{Opened, table_of};
+use super::repeats::{Repeats, note_folder_runs};
 use super::separators::any_has_separator;
 use super::sink::{Position, Sink};
 use super::work::{Work, with_way_to_match};
@@ -85,6 +86,10 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
         (Some(specs), Pairing::Inline) => Some(TargetTable::read(table, specs, work.runner)?),
         _ => None,
     };
+    note_folder_runs(work);
+    if let Some(read) = inline.as_ref().filter(|_| !keys.is_absent()) {
+        check_no_copied_shard(work, &shards, &keys, &read.targets.lists)?;
+    }
     let targets = inline
         .as_ref()
         .map(|read| &read.targets)
@@ -156,6 +161,22 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
     Ok(given.name_cases(work, outcome))
 }
 
+fn check_no_copied_shard(
+    work: &Work<'_>,
+    shards: &Shards,
+    keys: &Keys,
+    targets: &Lists<'_>,
+) -> Result<()> {
+    let repeats = Repeats::default();
+    let mut start = 0;
+    for (part, (_, array)) in shards.iter().enumerate() {
+        let rows = start..(start + array.rows()).min(targets.len());
+        start = rows.end;
+        repeats.add_cases(work, part, &keys.take(rows.clone()), true, &targets.take(rows));
+    }
+    repeats.check(work)
+}
+
 fn read_ids(work: &Work<'_>, table: &Table, specs: &[ColumnSpec]) -> Result<Keys> {
     let mut all = Keys::default();
     if !specs.is_empty() {
@@ -212,7 +233,13 @@ fn in_form<'a>(
         return IdRows { rows, ..*given };
     }
     let sparse_width = table_of(opened).and_then(|table| table.sparse_width);
-    let is_matrix = sparse_width.is_none() && work.plan.layout.pairing != Pairing::ByKey;
+    let has_row_per_item = work
+        .plan
+        .targets
+        .as_ref()
+        .and_then(|own| own.ids.as_ref())
+        .is_some_and(|own| !own.is_list());
+    let is_matrix = sparse_width.is_none() && !has_row_per_item;
     IdRows { rows, is_matrix, sparse_width }
 }
 

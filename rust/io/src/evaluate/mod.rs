@@ -118,7 +118,7 @@ fn attempt(work: &Work<'_>) -> Result<Outcome> {
             || options.kind == Some(MatrixKind::Scores))
     {
         let reason = "a first id, item ids and the kind 'scores' describe a matrix of scores, but \
-                      these predictions name their items; leave them out";
+                      these predictions name their items; leave them out, or save a matrix as .npy";
         return Err(tables.predictions.blame(Error::value(reason)));
     }
     let cases = cases::Given::read(work)?;

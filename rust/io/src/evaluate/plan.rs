@@ -151,14 +151,28 @@ impl<'a> Columns<'a> {
     fn set(&self, name: &str, is_target: bool, words: Words) -> Result<ColumnSpec> {
         let mut spec = self.spec(name, ColumnType::Set)?;
         let is_declared_list = matches!(self.table.format(), Some(Format::Lines | Format::Lists));
-        if let Words::LikePredictions(separator) = words
+        if let Words::LikePredictions(syntax) = words
             && !spec.syntax.is_given
             && !is_declared_list
         {
-            spec.syntax.separator = separator;
+            spec.syntax.separator = syntax.separator;
         }
-        spec.syntax.strings_are_lists = !is_target || spec.syntax.is_given;
+        spec.syntax.strings_are_lists = !is_target || spec.syntax.is_given || self.is_printed(name);
         Ok(spec)
+    }
+
+    fn is_printed(&self, name: &str) -> bool {
+        self.schema.locate(name).is_ok_and(|(at, _)| self.schema.columns()[at].is_printed)
+    }
+
+    /// A column of items has one in each cell, unless they are printed lists or the user has
+    /// given a separator.
+    fn has_item_lists(&self, name: &str, words: Words) -> bool {
+        let is_given = matches!(words, Words::LikePredictions(syntax) if syntax.is_given);
+        is_given
+            || self.table.options.separator.is_some()
+            || self.table.marks(name).contains(Marks::PRINTED_LIST)
+            || self.is_printed(name)
     }
 
     pub fn targets(
@@ -174,17 +188,20 @@ impl<'a> Columns<'a> {
             {
                 Some(self.spec(name, ColumnType::Id)?)
             }
-            TargetIds::Cells(name) => {
+            TargetIds::Items(name) if !self.has_item_lists(name, words) => {
+                Some(self.spec(name, ColumnType::Id)?)
+            }
+            TargetIds::Cells(name) | TargetIds::Items(name) => {
                 Some(ColumnSpec { ids_only: layout.ids_only, ..self.set(name, is_target, words)? })
             }
-            TargetIds::Items(name) => Some(self.spec(name, ColumnType::Id)?),
             TargetIds::Predicted => None,
         };
         let gain = |name: &String| {
             let (root, path) = self.schema.locate(name)?;
             let has_lists = !path.is_empty()
                 || matches!(self.schema.columns()[root].kind, DataKind::Text | DataKind::List);
-            let is_per_row = matches!(layout.ids, TargetIds::Items(_));
+            let is_per_row =
+                matches!(&layout.ids, TargetIds::Items(name) if !self.has_item_lists(name, words));
             self.spec(
                 name,
                 if has_lists && !is_per_row { ColumnType::Numbers } else { ColumnType::Number },
@@ -227,7 +244,7 @@ impl<'a> Columns<'a> {
 /// What stands between the words in a cell of targets or exclusions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Words {
-    LikePredictions(Option<u8>),
+    LikePredictions(ListSyntax),
     /// Whatever the column itself has, as every item is known and none has a separator in it.
     Own,
 }
@@ -281,7 +298,7 @@ impl Plan {
         let words = match &layout.rankings.shape {
             Shape::Matrix { .. } if !tables.item_ids_have_separators.load(Relaxed) => Words::Own,
             _ => Words::LikePredictions(
-                rankings.items.first().and_then(|spec| spec.syntax.separator),
+                rankings.items.first().map(|spec| spec.syntax).unwrap_or_default(),
             ),
         };
         let targets = layout.targets.as_ref().map(|own| {
@@ -325,7 +342,11 @@ impl Plan {
     pub fn sample(&self, tables: &Tables<'_>) -> Sample {
         let mut sample = Sample::default();
         for (table, mut specs) in self.columns(tables) {
-            specs.retain(|spec| matches!(spec.kind, ColumnType::Ranking | ColumnType::Set));
+            let has_items = table.input != InputName::Predictions;
+            specs.retain(|spec| {
+                matches!(spec.kind, ColumnType::Ranking | ColumnType::Set)
+                    || has_items && spec.kind == ColumnType::Id
+            });
             // Any error is met again when the rows are read.
             let batch = if specs.is_empty() { None } else { table.sample(&specs).ok().flatten() };
             if let Some(lists) = batch
@@ -352,7 +373,9 @@ impl Plan {
                     && !spec.syntax.is_given
                     && !matches!(table.format(), Some(Format::Lines | Format::Lists))
                 {
-                    return Err(tables.predictions.blame(could_be_title(b' ', &spec.name)));
+                    return Err(tables
+                        .predictions
+                        .blame(could_be_title(b' ', &format!("'{}'", spec.name))));
                 }
             }
         }
@@ -369,14 +392,13 @@ impl Plan {
     }
 }
 
-pub fn could_be_title(separator: u8, name: &str) -> Error {
+pub fn could_be_title(separator: u8, holder: &str) -> Error {
     let separator = char::from(separator).to_string();
-    let other = if separator == "|" { "\t" } else { "|" };
     Error::value(format!(
-        "{separator:?} could stand between the predicted ids, or within them: '{name}' has it too"
+        "{separator:?} could stand between the predicted ids, or within them: {holder} has it too"
     ))
     .hint(Hint::set("separator", separator.as_str()).because("if the cells are lists"))
-    .hint(Hint::set("separator", other).because("if each cell is one id, such as a title"))
+    .hint(Hint::set("separator", "\t").because("if ids have it, as titles do"))
 }
 
 fn ranking_columns(columns: &Columns<'_>, layout: &Layout) -> Result<RankingColumns> {
@@ -393,8 +415,9 @@ fn ranking_columns(columns: &Columns<'_>, layout: &Layout) -> Result<RankingColu
         .iter()
         .map(|order| &order.name)
         .filter(|&name| items.iter().all(|spec| spec.name != *name));
-    let order = columns
-        .specs(beside, if own.is_long() { ColumnType::Number } else { ColumnType::Numbers })?;
+    let has_lists = matches!(own.shape, Shape::List(_));
+    let order =
+        columns.specs(beside, if has_lists { ColumnType::Numbers } else { ColumnType::Number })?;
     for spec in &mut items {
         spec.ids_only = own.ids_only || own.is_order_named && !order.is_empty();
     }

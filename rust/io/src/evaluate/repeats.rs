@@ -9,6 +9,7 @@ use ranktally_core::ids::{Id, Keys, Lists};
 use ranktally_core::{Error, Hint, Result};
 
 use super::work::Work;
+use crate::cells::ColumnSpec;
 use crate::join::DeferredChecks;
 
 fn hash_of<'a>(ids: impl Iterator<Item = Id<'a>>) -> u64 {
@@ -29,6 +30,15 @@ pub fn note_runs(work: &Work<'_>, values: &Keys) {
     }
 }
 
+/// The same for a matrix, whose runs are its `name=value` folders.
+pub fn note_folder_runs(work: &Work<'_>) {
+    let values = |spec: &ColumnSpec| {
+        let values = work.tables.predictions.folder_values(&spec.name);
+        values.map(|value| Id::from_text(value.as_bytes())).collect()
+    };
+    note_runs(work, &Keys::new(work.plan.rankings.constants.iter().map(values).collect()));
+}
+
 #[derive(Default)]
 pub struct Repeats(Mutex<State>);
 
@@ -42,20 +52,20 @@ struct State {
 }
 
 impl Repeats {
+    /// `has_long_list` says that some of these rows rank several items.
     pub fn add_cases(
         &self,
         work: &Work<'_>,
         part: usize,
         keys: &Keys,
-        lists: &Lists<'_>,
+        has_long_list: bool,
         targets: &Lists<'_>,
     ) {
         let has_parts = work.tables.predictions.parts() > 1;
-        let has_long_list = lists.bounds.longest() > 1;
         let mut hashes = Vec::new();
         if !keys.is_absent() && (has_parts || !has_long_list) {
             hashes.extend(
-                (0..lists.len())
+                (0..targets.len())
                     .map(|row| (hash_of(keys.get(row).parts()), hash_of(targets.row(row)))),
             );
         }

@@ -11,6 +11,7 @@ use ranktally_core::{Error, ErrorKind, Hint, NEVER, NO_TARGET, Ranks, Result, Ru
 
 use super::plan::{Plan, Sample, Tables};
 use super::separators;
+use crate::cells::{ColumnSpec, Marks};
 use crate::join::{DeferredChecks, IdExamples};
 use crate::layout::Shape;
 use crate::options::Options;
@@ -60,6 +61,8 @@ impl<'a> Work<'a> {
 
     pub fn finish_checks(&self) -> DeferredChecks {
         let layout = &self.plan.layout;
+        let has_fractions =
+            |spec: &ColumnSpec| self.tables.predictions.marks(&spec.name).contains(Marks::FRACTION);
         DeferredChecks {
             predictions_file: self.tables.predictions.file.clone(),
             targets_input: self
@@ -67,6 +70,8 @@ impl<'a> Work<'a> {
                 .of_targets()
                 .map(|table| (table.input.to_string(), table.file.clone())),
             if_single: layout.rankings.if_single.clone(),
+            if_none_found: layout.rankings.if_none_found.clone(),
+            has_fractions: self.plan.rankings.items.iter().any(has_fractions),
             item_column: if let Shape::Long(name) = &layout.rankings.shape {
                 name.clone()
             } else {

@@ -9,6 +9,7 @@ use ranktally_core::padding::Padding;
 use ranktally_core::{Error, Hint, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::columns::Role;
 use crate::layout::GradeQuestion;
 use crate::options::{InputName, Options, Spelling};
 
@@ -56,7 +57,10 @@ pub struct DeferredChecks {
     pub any_exclusion_matched: Option<bool>,
 
     pub any_target_found: bool,
+    pub if_none_found: Option<Error>,
     pub items: IdExamples,
+    /// Some predicted id is a number with a fraction.
+    pub has_fractions: bool,
     pub targets: IdExamples,
 
     pub has_rank_below_one: bool,
@@ -97,7 +101,9 @@ impl DeferredChecks {
         keep_least(&mut self.missing_key, other.missing_key);
         keep_least(&mut self.unmatched_key, other.unmatched_key);
         self.any_target_found |= other.any_target_found;
+        keep_least(&mut self.if_none_found, other.if_none_found);
         self.items.merge(other.items);
+        self.has_fractions |= other.has_fractions;
         self.targets.merge(other.targets);
         self.has_rank_below_one |= other.has_rank_below_one;
         for (kept, gap) in self.gaps.iter_mut().zip(other.gaps) {
@@ -148,6 +154,9 @@ impl DeferredChecks {
         if let Some(error) =
             self.problem.as_ref().or(self.if_single.as_ref().filter(|_| self.longest == 1))
         {
+            return Err(error.clone());
+        }
+        if let Some(error) = self.if_none_found.as_ref().filter(|_| !self.any_target_found) {
             return Err(error.clone());
         }
         let has_no_item =
@@ -226,6 +235,12 @@ impl DeferredChecks {
     fn check_id_types(&self, options: &Options) -> Result<()> {
         let (item, target) = match (&self.items, &self.targets) {
             _ if options.spelling == Spelling::Text => return Ok(()),
+            (_, IdExamples { number: Some(_), word: None }) if self.has_fractions => {
+                return Err(Error::value(
+                    "some predicted ids have fractions. Are these scores? Save a matrix of scores \
+                     as .npy, or pass it to rank_scores",
+                ));
+            }
             (
                 IdExamples { number: Some(item), word: None },
                 IdExamples { word: Some(target), .. },
@@ -247,6 +262,10 @@ impl DeferredChecks {
         }
         if item.contains([' ', '[', ',', '|', ';']) {
             return Err(error);
+        }
+        if [item, target].into_iter().any(|word| Role::of(word).is_some()) {
+            let hint = Hint::column("target", &["NAME"]);
+            return Err(error.hint(hint.because("to name a field within a column, as in a.b")));
         }
         Err(error.hint(Hint::set("ids", "text").because("if such a target is a real miss")))
     }

@@ -45,6 +45,15 @@ pub fn rankings(
         let error = roles.error("a matrix of integers could hold ranked ids or scores");
         error.hints(["lists", "scores"].map(|kind| Hint::set("kind", kind)))
     })?;
+    let is_score = |entry: &Entry| entry.name == main.name && entry.role == Some(Role::Score);
+    let is_distance = roles.all(Role::Distance).any(|entry| entry.name == main.name);
+    if kind == MatrixKind::Scores
+        && (is_distance || is_lower_better(&main.name))
+        && !roles.entries.iter().any(is_score)
+    {
+        let hint = Hint::column("score", &[&main.name]).because("if higher is better");
+        return Err(roles.blame(lower_is_better(&main.name)).hint(hint));
+    }
     let shape_of = |entry: &Entry| {
         arrays.iter().find(|array| array.name == entry.name).map(|array| &array.shape[..])
     };
@@ -80,9 +89,21 @@ pub fn rankings(
         }
     };
     roles.entries.retain(|entry| {
-        entry.name != main.name && entry.role.is_some_and(|role| role != Role::Run)
+        entry.name != main.name
+            && entry.role.is_some_and(|role| role != Role::Run || entry.is_folder)
     });
     RankingLayout::with_shape(roles, shape)
+}
+
+fn is_lower_better(name: &str) -> bool {
+    matches!(Role::of(name), Some(Role::Rank | Role::Distance))
+}
+
+fn lower_is_better(name: &str) -> Error {
+    Error::value(format!(
+        "in '{name}' lower seems to be better, but a matrix is ranked highest first; save its \
+         negative as 'scores'"
+    ))
 }
 
 fn unexplained(roles: &RoleResolver<'_>, main: &ArrayShape, name: &str, shape: &[usize]) -> Error {
@@ -117,6 +138,9 @@ pub fn matrix_array(names: &[&str], role: &str) -> Result<usize> {
     let matching: Vec<_> =
         (0..names.len()).filter(|&at| is_wanted(names[at]) || names.len() == 1).collect();
     match matching[..] {
+        [only] if role == "scores" && is_lower_better(names[only]) => {
+            Err(lower_is_better(names[only]))
+        }
         [only] => Ok(only),
         _ => Err(Error::value(format!(
             "cannot tell which array holds the {role} among {}; call it '{role}', or save it alone",

@@ -1,9 +1,12 @@
 //! The names whose role depends on the columns beside them.
 
+use std::collections::HashMap;
+
 use ranktally_core::Result;
 
+use super::rankings::OrderColumn;
 use super::roles::{Entry, ORDERS, RoleResolver, names};
-use crate::columns::{Role, numbered};
+use crate::columns::{Role, numbered, stem_and_number};
 use crate::tables::{DataKind, Header};
 
 /// Returns a name for predictions that was taken to hold single values, but could hold lists.
@@ -95,4 +98,24 @@ pub fn wide_columns(roles: &RoleResolver<'_>) -> Result<Vec<String>> {
         (_, false) => Ok(Vec::new()),
         _ => Err(roles.ask_for_wide_columns(&columns)),
     }
+}
+
+/// The `score_1`, `score_2` and so on that go with the `ranked` columns, if each has one.
+pub fn wide_order(roles: &RoleResolver<'_>, ranked: &[String]) -> Vec<OrderColumn> {
+    let numbered_orders = roles.entries.iter().filter(|entry| entry.role.is_none());
+    let numbered_orders: HashMap<_, _> = numbered_orders
+        .filter_map(|entry| {
+            let (stem, number) = stem_and_number(&entry.name)?;
+            Some(((Role::of(&stem)?, number), &entry.name))
+        })
+        .collect();
+    let columns = |role: Role| {
+        let column = |name: &String| {
+            let name = numbered_orders.get(&(role, numbered(name)?.1))?;
+            Some(OrderColumn { role, name: name.to_string() })
+        };
+        ranked.iter().map(column).collect::<Option<Vec<_>>>()
+    };
+    let free = [Role::Score, Role::Distance].into_iter().filter(|&role| !roles.is_named(role));
+    free.filter_map(columns).next().unwrap_or_default()
 }

@@ -3,8 +3,8 @@
 use ranktally_core::Result;
 
 use super::rankings::RankingLayout;
-use super::roles::{KeyColumn, RoleResolver, names};
-use super::targets::TargetLayout;
+use super::roles::{Entry, KeyColumn, RoleResolver, names};
+use super::targets::{TargetIds, TargetLayout};
 use crate::columns::{Role, normalized};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,7 @@ pub fn pair(
         check_by_row(ours, rankings, theirs, targets)?;
         return Ok(Pairing::ByRow);
     }
+    check_namesakes(ours, &rankings.keys, theirs, &targets.keys)?;
     let Some(pairs) = pair_keys(&rankings.keys, &targets.keys, !rankings.is_long()) else {
         if targets.keys.iter().all(KeyColumn::is_index) {
             return Ok(Pairing::ByRow);
@@ -50,6 +51,27 @@ pub fn pair(
     Ok(Pairing::ByKey)
 }
 
+/// A plain `id` is not joined to a key of another name if that side has an `id` of its own.
+fn check_namesakes(
+    ours: &RoleResolver<'_>,
+    our_keys: &[KeyColumn],
+    theirs: &RoleResolver<'_>,
+    their_keys: &[KeyColumn],
+) -> Result<()> {
+    let ([own], [other]) = (our_keys, their_keys) else { return Ok(()) };
+    if own.role == other.role || ours.is_named(Role::Key) || theirs.is_named(Role::Key) {
+        return Ok(());
+    }
+    let is_shared = |key: &&KeyColumn| {
+        key.role == Role::Key && [ours, theirs].iter().all(|side| side.table.schema.has(&key.name))
+    };
+    let shared = [own, other].into_iter().find(is_shared);
+    match shared.filter(|_| !ours.table.schema.is_mapping && !theirs.table.schema.is_mapping) {
+        Some(shared) => Err(ours.ask_which_key(&shared.name, &own.name, &other.name)),
+        None => Ok(()),
+    }
+}
+
 fn possible_keys(roles: &RoleResolver<'_>, keys: &[KeyColumn]) -> Vec<String> {
     let mut possible = key_names(keys);
     if roles.lone().is_none() && roles.table.arrays.is_empty() {
@@ -66,8 +88,20 @@ fn check_by_row(
     theirs: &RoleResolver<'_>,
     targets: &TargetLayout,
 ) -> Result<()> {
-    let our_names = possible_keys(ours, &rankings.keys);
-    let their_names = possible_keys(theirs, &targets.keys);
+    // So could a time, or the item that the others are recommended for, if both sides have it.
+    let ids = match &targets.ids {
+        TargetIds::Cells(name) | TargetIds::Items(name) => Some(name),
+        TargetIds::Predicted => None,
+    };
+    let is_shared = |entry: &&Entry| {
+        entry.role.is_some_and(|role| role == Role::Item || role.is_time())
+            && Some(&entry.name) != ids
+            && !entry.holds_lists()
+            && ours.table.schema.has(&entry.name)
+    };
+    let in_both = names(theirs.entries.iter().filter(is_shared));
+    let our_names = [possible_keys(ours, &rankings.keys), in_both.clone()].concat();
+    let their_names = [possible_keys(theirs, &targets.keys), in_both].concat();
     let is_settled = ours.has_none(Role::Key) || theirs.has_none(Role::Key);
     if is_settled || our_names.is_empty() || their_names.is_empty() {
         return Ok(());

@@ -95,12 +95,55 @@ impl RoleResolver<'_> {
         self.ask(format!("if '{name}' is no list, each ranking has one item"), [hint])
     }
 
+    pub(super) fn ask_if_items(&self, name: &str) -> Error {
+        let hints = [
+            Hint::column("item", &[name]).because("if it holds the predicted ids"),
+            Hint::column("score", &[name]).because("if it holds scores"),
+        ];
+        self.ask(format!("no target is among the items, with '{name}' as their scores"), hints)
+    }
+
     pub(super) fn ask_if_rank(&self, name: &str) -> Error {
         let hints = [
             Hint::column("rank", &[name]).because("if it orders the items"),
             Hint::column("position", &[name]).because("if it is part of the key"),
         ];
         self.ask(format!("with '{name}' as part of the key, each ranking has one item"), hints)
+    }
+
+    pub(super) fn ask_if_row_id(&self, name: &str) -> Error {
+        let hints = [
+            Hint::column("key", &["NAME"]).because("if another column is the key"),
+            Hint::column("key", &[name]).because("if that is right"),
+        ];
+        self.ask(format!("with '{name}' as the key, each ranking has one item"), hints)
+    }
+
+    pub(super) fn ask_which_way(&self, name: &str) -> Error {
+        let hint = |role| Hint::column("predictions", &[name]).and_column(role, &[name]);
+        let hints = [
+            hint("distance").because("if lower is better"),
+            hint("score").because("if higher is better"),
+        ];
+        self.ask(format!("'{name}' maps items to numbers, which could be ranks or scores"), hints)
+    }
+
+    /// `name` could hold the predictions, or with the role `order` rank the `items`.
+    pub(super) fn ask_if_order(&self, items: &str, name: &str, order: Role) -> Error {
+        let word = order.word();
+        let hints = [
+            Hint::column("predictions", &[items]).and_column(word, &[name]).because("if so"),
+            Hint::column("predictions", &[name]).because("if it holds the predicted ids"),
+        ];
+        let reason = format!("no target is in '{name}', which could hold the {word}s of '{items}'");
+        self.ask(reason, hints)
+    }
+
+    pub(super) fn ask_which_key(&self, shared: &str, ours: &str, theirs: &str) -> Error {
+        let join = |ours, theirs| Hint::column("key", &[ours]).and_column("target_key", &[theirs]);
+        let reason =
+            format!("the targets could be joined on '{shared}', or '{ours}' to '{theirs}'");
+        self.ask(reason, [join(shared, shared), join(ours, theirs)])
     }
 
     pub(super) fn ask_if_tied(&self, unknown: &[String]) -> Error {

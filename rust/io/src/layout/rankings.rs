@@ -28,7 +28,7 @@ pub struct OrderColumn {
 pub struct RankingLayout {
     pub shape: Shape,
     pub keys: Vec<KeyColumn>,
-    /// All must agree. In a long table the first counts.
+    /// All must agree. In a long table the first counts; a wide one has one for each rank.
     pub order: Vec<OrderColumn>,
     /// The user has named the order, so it counts and a list's own order does not.
     pub is_order_named: bool,
@@ -42,6 +42,10 @@ pub struct RankingLayout {
     pub if_single: Option<Error>,
     /// The error if a ranking turns out to have one rank twice.
     pub if_tied_ranks: Option<Error>,
+    /// The error if the cells turn out to be maps.
+    pub if_maps: Option<Error>,
+    /// The error if no target turns out to be in any list.
+    pub if_none_found: Option<Error>,
 }
 
 /// Exactly one layout must fit. Where several do, the one whose column the user named wins.
@@ -101,6 +105,9 @@ impl RankingLayout {
     pub fn of(roles: &mut RoleResolver<'_>) -> Result<Self> {
         let possible_list = context::apply(roles)?;
         let mut layout = Self::with_shape(roles, shape(roles)?)?;
+        if let Shape::List(_) = layout.shape {
+            layout.doubt_list(roles);
+        }
         if !layout.is_long() {
             return Ok(layout);
         }
@@ -110,20 +117,43 @@ impl RankingLayout {
             );
         }
         let possible_rank = roles.all(Role::Position).find(|entry| !entry.is_named);
-        layout.if_single = match possible_list {
-            Some(name) => Some(roles.ask_if_list(&name)),
-            None => possible_rank.map(|entry| roles.ask_if_rank(&entry.name)),
-        };
-        let unknown = names(roles.unknown());
-        layout.if_tied_ranks = (!unknown.is_empty()).then(|| roles.ask_if_tied(&unknown));
+        let has_rival = roles.unknown().next().is_some() || roles.has(Role::Turn);
+        let possible_row_id = roles.all(Role::Key).find(|entry| has_rival && !entry.is_named);
+        let possible_ids = possible_list.as_ref().filter(|_| roles.has(Role::Rank));
+        let possible_ids = roles.all(Role::Score).find(|entry| Some(&entry.name) == possible_ids);
+        layout.if_none_found = possible_ids.map(|entry| roles.ask_if_items(&entry.name));
+        layout.if_single = possible_list
+            .map(|name| roles.ask_if_list(&name))
+            .or_else(|| possible_rank.map(|entry| roles.ask_if_rank(&entry.name)))
+            .or_else(|| possible_row_id.map(|entry| roles.ask_if_row_id(&entry.name)));
+        let splitters = names(roles.unknown().chain(roles.all(Role::Time)));
+        layout.if_tied_ranks = (!splitters.is_empty()).then(|| roles.ask_if_tied(&splitters));
         Ok(layout)
+    }
+
+    /// Some names for a column of lists are as usual for the numbers that rank the items.
+    fn doubt_list(&mut self, roles: &RoleResolver<'_>) {
+        let Some(list) = roles.all(Role::Predictions).next() else { return };
+        let order = list.usual.and_then(|name| name.beside_item());
+        let could_rise = order == Some(Role::Rank)
+            || list.is_called(Role::Rank)
+            || list.is_called(Role::Distance);
+        if could_rise && !self.is_order_named {
+            self.if_maps = Some(roles.ask_which_way(&list.name));
+        }
+        let is_items = |entry: &&Entry| entry.is_called(Role::Item) && entry.holds_lists();
+        let items = roles.entries.iter().find(is_items).filter(|_| !list.is_named);
+        self.if_none_found = items
+            .zip(order)
+            .map(|(items, order)| roles.ask_if_order(&items.name, &list.name, order));
     }
 
     pub(super) fn with_shape(roles: &RoleResolver<'_>, shape: Shape) -> Result<Self> {
         let is_long = matches!(shape, Shape::Long(_));
-        let order = match shape {
+        let order = match &shape {
             Shape::List(_) | Shape::Long(_) => order_columns(roles, is_long)?,
-            Shape::Wide(_) | Shape::Matrix { .. } => Vec::new(),
+            Shape::Wide(names) => context::wide_order(roles, names),
+            Shape::Matrix { .. } => Vec::new(),
         };
         let constants = roles.entries.iter().filter(|entry| splits_keys(roles, entry, is_long));
         Ok(Self {
@@ -137,6 +167,8 @@ impl RankingLayout {
             is_unnamed_lines: roles.is_unnamed_lines(),
             if_single: None,
             if_tied_ranks: None,
+            if_maps: None,
+            if_none_found: None,
         })
     }
 }

@@ -96,14 +96,13 @@ impl TargetLayout {
         let gain =
             roles.first_of(if takes_score { &[Role::Gain, Role::Score] } else { &[Role::Gain] })?;
         let mut layout = Self::in_own_table(roles, ids, gain.filter(|gain| gain.name != ids.name))?;
-        if !roles.has_none(Role::Gain) {
-            let splitters = roles.all(Role::Run).chain(roles.all(Role::Turn));
-            layout.constants = names(splitters.filter(|entry| !entry.is_nested()));
+        let splitters = roles.all(Role::Run).chain(roles.all(Role::Turn));
+        layout.constants = names(splitters.filter(|entry| !entry.is_nested()));
+        if may_lack_gain && layout.gain.is_none() {
+            layout.doubt_rows(roles, ids, is_called_target)?;
         }
         if is_called_target {
             layout.doubt_ids(roles, ids)?;
-        } else if may_lack_gain && layout.gain.is_none() {
-            layout.doubt_rows(roles, ids)?;
         }
         Ok(layout)
     }
@@ -111,7 +110,11 @@ impl TargetLayout {
     /// Beside a column of items, one called `target` or `label` could hold their grades.
     fn doubt_ids(&mut self, roles: &RoleResolver<'_>, ids: &Entry) -> Result<()> {
         let has_item = roles.all(Role::Item).any(|own| own.name != ids.name && !own.holds_lists());
-        let rows_to_ask = if has_item { Some(1) } else { roles.unknown().next().map(|_| 2) };
+        let could_grade_lists = roles.has(Role::Item) && ids.may_hold_lists();
+        let rows_to_ask = match has_item || could_grade_lists {
+            true => Some(1),
+            false => roles.unknown().next().map(|_| 2),
+        };
         self.if_grades = grade_question(roles, ids, rows_to_ask);
         if has_item && !ids.is_named && !ids.holds_lists() {
             let question = roles.ask_ids_or_grades(&ids.name);
@@ -123,11 +126,20 @@ impl TargetLayout {
         Ok(())
     }
 
-    /// Beside a column of items, any other could be the real target, or mark rows as negatives.
-    fn doubt_rows(&mut self, roles: &RoleResolver<'_>, ids: &Entry) -> Result<()> {
+    /// Beside a column of items, any other could be the real target. Wherever a key has several
+    /// rows, it could mark some as negatives.
+    fn doubt_rows(
+        &mut self,
+        roles: &RoleResolver<'_>,
+        ids: &Entry,
+        is_called_target: bool,
+    ) -> Result<()> {
         let could_mark = |entry: &&Entry| match entry.role {
             _ if entry.name == ids.name || roles.is_label(&entry.name) => false,
             None => true,
+            Some(Role::Unused) => !entry.is_named && entry.is_called(Role::Target),
+            // They are checked to have one value for each key.
+            Some(Role::Run | Role::Turn) if is_called_target => false,
             Some(role) if matches!(role, Role::Run | Role::Turn) || ORDERS.contains(&role) => {
                 !entry.is_nested() || ids.holds_lists()
             }
@@ -138,11 +150,11 @@ impl TargetLayout {
             return Ok(());
         }
         let question = roles.ask_which_rows(&ids.name, &others);
-        if !ids.is_named
+        let could_be_items = !ids.is_named
             || ids.role == Some(Role::Item)
             || ids.is_called(Role::Item)
-            || roles.table.schema.header == Header::Absent
-        {
+            || roles.table.schema.header == Header::Absent;
+        if could_be_items && !is_called_target {
             return Err(question);
         }
         self.if_several_rows = Some(question);

@@ -81,7 +81,7 @@ pub fn check_archive(members: &[Member]) -> Result<()> {
 fn pickle() -> Error {
     Error::value(
         "this is a pickle, which is refused because loading one can run any code; \
-         save the data as .npy, .safetensors or Parquet",
+         save the data as .npy, .safetensors or Parquet. For the papers' test.txt, pass its folder",
     )
 }
 

@@ -1,6 +1,8 @@
 //! Finds the files of an input that was written in parts.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use ranktally_core::{Error, Result};
@@ -139,6 +141,39 @@ fn natural_order(a: &Path, b: &Path) -> std::cmp::Ordering {
 pub fn is_in_text_order_only(parts: &[PartPath]) -> bool {
     parts.is_sorted_by_key(|part| part.path.as_os_str())
         && !parts.is_sorted_by(|a, b| natural_order(&a.path, &b.path).is_le())
+}
+
+/// Refuses a part that has the very bytes of another, in the same `name=value` folders.
+pub fn check_no_copies(parts: &[PartPath]) -> Result<()> {
+    let mut by_size: HashMap<_, Vec<&Path>> = HashMap::new();
+    for part in parts.iter().filter(|_| parts.len() > 1) {
+        let alike = by_size.entry((part.path.metadata()?.len(), &part.folders)).or_default();
+        for other in alike.iter() {
+            if have_same_bytes(other, &part.path)? {
+                let reason = format!(
+                    "it is a copy of {}, so its rows would count twice; drop one",
+                    name_of(other)
+                );
+                return Err(Error::value(reason).in_file(name_of(&part.path)));
+            }
+        }
+        alike.push(&part.path);
+    }
+    Ok(())
+}
+
+fn have_same_bytes(first: &Path, second: &Path) -> Result<bool> {
+    let (first, second) = (File::open(first)?, File::open(second)?);
+    let next_block = |file: &File| {
+        let mut block = Vec::new();
+        file.take(1 << 14).read_to_end(&mut block).map(|_| block)
+    };
+    loop {
+        let (ours, theirs) = (next_block(&first)?, next_block(&second)?);
+        if ours != theirs || ours.is_empty() {
+            return Ok(ours == theirs);
+        }
+    }
 }
 
 /// The file of test cases, if `folder` is a prepared split or the papers' pickles.

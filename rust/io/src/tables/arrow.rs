@@ -22,8 +22,10 @@ use crate::columns::{listed, normalized};
 use crate::options::Spelling;
 
 pub fn schema_of(schema: &arrow_schema::Schema) -> Schema {
-    let columns = schema.fields().iter();
-    Schema::new(columns.map(|field| ColumnInfo::new(field.name(), kind_of(field.data_type()))))
+    Schema::new(schema.fields().iter().map(|field| ColumnInfo {
+        is_printed: field.metadata().contains_key("ranktally.printed"),
+        ..ColumnInfo::new(field.name(), kind_of(field.data_type()))
+    }))
 }
 
 fn kind_of(kind: &DataType) -> DataKind {

@@ -9,7 +9,7 @@ use ranktally_core::{Error, Hint, Result, bail};
 use simd_csv::ZeroCopyReaderBuilder;
 
 use super::chunks::{Chunk, Framing};
-use crate::cells::{Builder, find_places};
+use crate::cells::{Builder, Marks, find_places};
 use crate::options::Format;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,7 +114,7 @@ pub struct Dialect {
     /// Empty if there is no header, or none that could be told from a row.
     names: Vec<String>,
     name_set: HashSet<Vec<u8>>,
-    /// The bytes that a row can start with if it is blank, a comment, or a header.
+    /// The bytes that a row can start with if it is blank, a comment, a header or a total.
     unusual_starts: [bool; 256],
     /// The second cell of every row of a file that was recognized as TREC by it.
     pub fixed_field: Option<String>,
@@ -125,8 +125,9 @@ impl Dialect {
         let has_word = header.iter().any(|name| name.contains(char::is_alphabetic));
         let names = if has_word { header.to_vec() } else { Vec::new() };
         let mut unusual_starts = [format == Format::Trec; 256];
-        for &byte in
-            b" \t\r\"\xEF".iter().chain(names.iter().filter_map(|name| name.as_bytes().first()))
+        for &byte in b" \t\r\"\xEFTtGgSs"
+            .iter()
+            .chain(names.iter().filter_map(|name| name.as_bytes().first()))
         {
             unusual_starts[usize::from(byte)] = true;
         }
@@ -159,6 +160,9 @@ impl Dialect {
         }
         let has_quotes = memchr(b'"', &chunk.bytes).is_some()
             && (self.delimiter.has_quoting() || self.delimiter == Delimiter::Spaces);
+        if self.width == 1 && has_blank_line(chunk) {
+            builders.iter_mut().for_each(|builder| builder.mark(Marks::BLANK_LINE));
+        }
         let mut starts = Vec::new();
         let parsed = self.delimiter.records(&chunk.bytes, has_quotes, |start, cells| {
             if has_quotes && self.format != Format::Trec {
@@ -197,6 +201,9 @@ impl Dialect {
         }
         if cells.len() < self.width || !cells[self.width..].iter().all(is_blank) {
             return Err(wrong_width(cells.len(), self.width));
+        }
+        if is_total(cells[0]) && cells[1..self.width].iter().any(is_blank) {
+            bail!("this is a row of totals; delete it");
         }
         let texts = || {
             let cells = cells[..self.width].iter();
@@ -242,6 +249,19 @@ impl Dialect {
             _ => Ok(true),
         }
     }
+}
+
+fn is_total(cell: &[u8]) -> bool {
+    let words: [&[u8]; 4] = [b"total", b"totals", b"grand total", b"sum"];
+    cell.len() < 16 && words.iter().any(|word| word.eq_ignore_ascii_case(&unquoted(cell)))
+}
+
+/// Those at the end of the file do not count.
+fn has_blank_line(chunk: &Chunk) -> bool {
+    let bytes = if chunk.is_last { chunk.bytes.trim_ascii_end() } else { &chunk.bytes };
+    let has =
+        |breaks: &[u8]| bytes.starts_with(&breaks[1..]) || memmem::find(bytes, breaks).is_some();
+    has(b"\n\n") || has(b"\n\r\n")
 }
 
 fn quoted_records(

@@ -4,6 +4,7 @@ mod array_file;
 mod arrow;
 mod chunks;
 mod delimited;
+mod folders;
 mod header;
 mod ipc;
 mod json;

@@ -28,6 +28,8 @@ pub struct ColumnInfo {
     pub role: Option<Role>,
     /// It comes from `name=value` folders.
     pub is_folder: bool,
+    /// Its strings are Python objects as they print, and so have no declared type.
+    pub is_printed: bool,
 }
 
 impl ColumnInfo {

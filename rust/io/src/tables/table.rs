@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use ranktally_core::{Error, Hint, Result, Runner, bail};
 
 use super::array_file::ArrayFile;
+use super::folders::FolderColumns;
 use super::header::TextOptions;
 use super::memory::{ArrowData, ArrowTable, Mapping, MemoryTable};
 use super::part::{Batch, Job, Jobs, Part, Specs};
@@ -15,7 +16,7 @@ use super::text::{Observations, TextFile};
 use super::turns::{Order, Turns};
 use super::{ipc, parquet, pickles};
 use crate::arrays::{StoredArray, list_arrays};
-use crate::cells::{Builder, ColumnSpec, ColumnType, Marks};
+use crate::cells::{ColumnSpec, ColumnType, Marks};
 use crate::options::{Format, InputName, Options, SourceOptions, Spelling};
 use crate::source::{self, Content, PartPath};
 
@@ -188,6 +189,17 @@ impl Table {
         self.paths.get(part).map(|own| source::name_of(&own.path)).or_else(|| self.file.clone())
     }
 
+    /// The values that the parts' `name=value` folders give the column.
+    pub fn folder_values(&self, name: &str) -> impl Iterator<Item = &str> {
+        let folders = self.paths.iter().flat_map(|path| &path.folders);
+        folders.filter(move |(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Refuses a part that has the very bytes of another.
+    pub fn check_no_copies(&self) -> Result<()> {
+        source::check_no_copies(&self.paths).map_err(|error| self.blame(error))
+    }
+
     pub fn is_in_text_order_only(&self) -> bool {
         source::is_in_text_order_only(&self.paths)
     }
@@ -226,7 +238,10 @@ impl Table {
 
     /// The first few rows, whose marks are noted.
     pub fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
-        let batch = self.first.sample(specs).map_err(|error| self.blame(error))?;
+        let (own, folders) = self.split_specs(0, &*self.first, specs);
+        let sample = self.first.sample(&own);
+        let batch = sample.and_then(|batch| batch.map(|own| folders.add_to(own)).transpose());
+        let batch = batch.map_err(|error| self.blame(error))?;
         Ok(batch.inspect(|batch| self.note_marks(specs, batch)))
     }
 
@@ -315,38 +330,20 @@ impl Table {
             let opened = open_part(&self.paths[number].path, &self.text, &self.observations)?;
             part = opened.ok_or_else(|| Error::damaged("it was emptied while in use"))?.as_part();
         }
-        let folders = self.paths.get(number).map_or(&[][..], |path| &path.folders);
-        let mut own = Vec::new();
-        let mut constants = Vec::new();
-        for (place, spec) in specs.iter().enumerate() {
-            match folders.iter().find(|(name, _)| *name == spec.root && !part.schema().has(name)) {
-                Some((_, value)) => constants.push((place, spec.clone(), value.clone())),
-                None => own.push(spec.clone()),
-            }
-        }
-        let jobs = part.jobs(Specs::from(own), self.parts() == 1)?;
-        Ok(if constants.is_empty() { jobs } else { with_constants(jobs, constants.into()) })
+        let (own, folders) = self.split_specs(number, &*part, specs);
+        Ok(folders.add_to_jobs(part.jobs(Specs::from(own), self.parts() == 1)?))
     }
-}
 
-/// Adds columns that have one value, each at its place among the others.
-fn with_constants(jobs: Jobs, constants: Arc<[(usize, ColumnSpec, String)]>) -> Jobs {
-    Box::new(jobs.map(move |job| {
-        let (job, constants) = (job?, constants.clone());
-        let run = Box::new(move |emit: super::part::Emit<'_>| {
-            (job.run)(&mut |mut batch| {
-                for (place, spec, value) in constants.iter() {
-                    let mut builder = Builder::new(spec);
-                    let filled =
-                        (0..batch.rows).try_for_each(|_| builder.text_cell(value.as_bytes()));
-                    filled.map_err(|error| error.in_column(&spec.name))?;
-                    batch.columns.insert(*place, builder.finish());
-                }
-                emit(batch)
-            })
-        });
-        Ok(Job { run, extent: job.extent, share: job.share })
-    }))
+    /// The columns that are in a part's file, and those that its folders give.
+    fn split_specs(
+        &self,
+        number: usize,
+        part: &dyn Part,
+        specs: &[ColumnSpec],
+    ) -> (Vec<ColumnSpec>, FolderColumns) {
+        let folders = self.paths.get(number).map_or(&[][..], |path| &path.folders);
+        FolderColumns::split(specs, folders, part.schema())
+    }
 }
 
 enum OpenedPart {
