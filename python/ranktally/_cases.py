@@ -1,4 +1,4 @@
-"""The targets, exclusions and keys that go with predictions in memory."""
+"""The targets, exclusions, candidates and keys that go with predictions in memory."""
 
 import json
 from collections.abc import Iterator
@@ -47,9 +47,12 @@ class Cases(NamedTuple):
     exclude: Any
     keys: list[Any]
     inputs: Inputs
+    candidates: Any = None
 
     @classmethod
-    def of(cls, predictions: Any, targets: Any, keys: Any, options: Options) -> "Cases":
+    def of(
+        cls, predictions: Any, targets: Any, keys: Any, options: Options, candidates: Any = None
+    ) -> "Cases":
         """`options` must have been checked."""
         is_unlabelled = type(predictions) in (list, np.ndarray) and keys is None
         known = [] if is_unlabelled else indexes_of(predictions, keys)
@@ -57,21 +60,33 @@ class Cases(NamedTuple):
         rows = {"targets": targets}
         if options.exclude is not None:
             rows["exclude"] = options.exclude
+        if candidates is not None:
+            rows["candidates"] = candidates
         inputs = {}
         for name, value in rows.items():
             rows[name] = per_case_input(value, name, known, columns)
             inputs[name] = _description("array", "list", None, "by row")
             if isinstance(rows[name], TableInput):
-                with hints_for_arrays("predictions"):
-                    aligned = _core.align(rows[name], name == "targets", columns, options)
-                rows[name], described = aligned
+                rows[name], described = _align(rows[name], name, columns, options)
                 inputs[name] = json.loads(described)
-        return cls(rows["targets"], rows.get("exclude"), columns, inputs)
+        return cls(rows["targets"], rows.get("exclude"), columns, inputs, rows.get("candidates"))
 
     def ranks(self, counted: _core.Ranks, layout: str, format: str = "array") -> Ranks:
         order = "as listed" if layout == "list" else "falling score"
         inputs = {"predictions": _description(format, layout, order, None), **self.inputs}
         return Ranks(counted, self.keys, inputs)
+
+
+def _align(table: TableInput, name: str, keys: list[Any], options: Options) -> tuple[Any, str]:
+    try:
+        with hints_for_arrays("predictions"):
+            return _core.align(table, name == "targets", keys, options)
+    except RanktallyError as error:
+        # The core reads candidates as it does exclusions.
+        if name == "candidates":
+            error.input = name
+            error.hints = tuple(hint._replace(input=hint.input and name) for hint in error.hints)
+        raise
 
 
 def _description(format: str, layout: str, order: str | None, paired: str | None) -> dict[str, Any]:

@@ -1,15 +1,15 @@
-"""Ranks from query and item embeddings, with no score matrix."""
+"""Ranks and top-k lists from query and item embeddings, with no score matrix."""
 
 from typing import Any
 
 from ranktally._cases import Cases
-from ranktally._convert import as_array
-from ranktally._index import index_of
-from ranktally._matrices import Shard, is_stored, open_shards
+from ranktally._items import open_items
+from ranktally._matrices import open_matrix
 from ranktally._options import Options
 from ranktally._ranks import Ranks
-from ranktally._scores import start_scan
-from ranktally.errors import InputError
+from ranktally._scan import start_scan, start_top_scan
+from ranktally._top import TopK
+from ranktally._types import Similarity
 
 
 def rank_embeddings(
@@ -18,7 +18,9 @@ def rank_embeddings(
     targets: Any,
     *,
     bias: Any = None,
+    similarity: Similarity | None = None,
     depth: int | None = None,
+    candidates: Any = None,
     first_id: int = 0,
     item_ids: Any = None,
     exclude: Any = None,
@@ -33,8 +35,10 @@ def rank_embeddings(
 
     Args:
         queries: cases x dimensions; an array, a tensor, or a `.npy` or `.safetensors` path.
-        items: items x dimensions, in the same forms.
+        items: items x dimensions, in the same forms, or an `ItemIndex`.
         bias: one number for each item.
+        similarity: "dot", "cosine", or "l2" for minus the squared distance. The bias is added to
+            it. By default "dot", or that of the `ItemIndex`.
         depth: the largest cutoff that will be asked for. Results up to it are the same, and
             come several times sooner.
 
@@ -52,27 +56,44 @@ def rank_embeddings(
         on_unknown=on_unknown,
         threads=threads,
     ).checked()
-    if item_ids is None:
-        _check_item_labels(items, options.first_id)
-    left, right = _one_matrix(queries, "queries"), _one_matrix(items, "items")
-    cases = Cases.of(queries, targets, keys, options)
+    left, right = open_matrix(queries, "queries"), open_items(items, bias, similarity, options)
+    cases = Cases.of(queries, targets, keys, options, candidates)
     scan = start_scan("queries", (left.shape[0], right.shape[0]), cases, options)
-    if bias is not None:
-        bias = _one_matrix(bias, "bias") if is_stored(bias) else as_array(bias, "bias")
-    return cases.ranks(scan.rank_embeddings(left, right, bias, options.depth), "embeddings")
+    scan.add_embeddings(left, right.core)
+    return cases.ranks(scan.ranks(), "embeddings")
 
 
-def _check_item_labels(items: Any, first_id: int) -> None:
-    index = index_of(items)
-    if index is not None and list(index) != list(range(first_id, first_id + len(index))):
-        raise InputError(
-            "the rows of items are labelled; pass item_ids=items.index, or items.to_numpy() if "
-            "the labels are no ids"
-        )
+def top_embeddings(
+    queries: Any,
+    items: Any,
+    k: int,
+    *,
+    bias: Any = None,
+    similarity: Similarity | None = None,
+    candidates: Any = None,
+    first_id: int = 0,
+    item_ids: Any = None,
+    exclude: Any = None,
+    ignore: Any = None,
+    pad: Any = None,
+    keys: Any = None,
+    threads: int | None = None,
+) -> TopK:
+    """Find exactly the `k` best items for each query, without building the matrix of scores.
 
-
-def _one_matrix(value: Any, name: str) -> Shard:
-    first, *others = open_shards(value, name)
-    if others:
-        raise InputError(f"{name} must be one matrix; rank shards of queries one at a time")
-    return first
+    The other arguments are those of `rank_embeddings`.
+    """
+    options = Options(
+        ids="text",
+        first_id=first_id,
+        item_ids=item_ids,
+        exclude=exclude,
+        ignore=ignore,
+        pad=pad,
+        threads=threads,
+    ).checked()
+    left, right = open_matrix(queries, "queries"), open_items(items, bias, similarity, options)
+    shape = (left.shape[0], right.shape[0])
+    scan, cases = start_top_scan("queries", shape, queries, k, keys, candidates, options)
+    scan.add_embeddings(left, right.core)
+    return TopK._of(scan, k, cases.keys)

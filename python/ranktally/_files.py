@@ -27,8 +27,8 @@ def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
         ids: "auto", "text" or "number": whether `0123` and `123` are one id.
         close_gaps: accept a long table that lacks some ranks.
 
-    `depth` is as in `rank_lists`. `first_id`, `item_ids`, `exclude`, `ignore`, `pad`,
-    `on_excluded`, `on_unknown` and `threads` are as in `rank_scores`.
+    `depth` is as in `rank_lists` or `rank_scores`. `first_id`, `item_ids`, `exclude`, `ignore`,
+    `pad`, `on_excluded`, `on_unknown` and `threads` are as in `rank_scores`.
     """
     return rank_input(file_input(predictions), targets, Options.of(options)).ranks
 

@@ -39,3 +39,33 @@ def open_shards(value: Any, name: str) -> list[Shard]:
                 f"{shards[0].shape[1]}; shards split the rows, and each needs every column"
             )
     return shards
+
+
+def open_matrix(value: Any, name: str) -> Shard:
+    first, *others = open_shards(value, name)
+    if others:
+        raise InputError(f"{name} must be one matrix; rank shards of queries one at a time")
+    return first
+
+
+def compressed_rows(scores: Any) -> tuple[Array, Array, Array]:
+    """The offsets, columns and values of a SciPy sparse matrix, with no column twice in a row."""
+    matrix = scores.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values = number_matrix(matrix.data[None], "scores")[0]
+    if (
+        values.dtype.kind in "iu"
+        and len(values)
+        and max(int(values.max()), -int(values.min())) > 2**53
+    ):
+        raise InputError(
+            "sparse scores are compared as float64, which rounds integers past 2**53; "
+            "use .toarray(), in batches"
+        )
+    return (
+        matrix.indptr.astype(np.uintp),
+        matrix.indices.astype(np.uint32),
+        np.require(values, np.float64, ["C", "A"]),
+    )

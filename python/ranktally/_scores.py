@@ -1,4 +1,4 @@
-"""Ranks from a matrix of scores."""
+"""Ranks and top-k lists from a matrix of scores."""
 
 from typing import Any
 
@@ -6,14 +6,16 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._cases import Cases, hints_for_arrays
-from ranktally._convert import check_matrix_shape, flat_ids, is_path
+from ranktally._convert import check_matrix_shape, is_path, is_sparse
 from ranktally._device import count_on_device, is_on_device
 from ranktally._driver import rank_input
 from ranktally._frames import has_default_columns, is_frame
 from ranktally._inputs import file_input
-from ranktally._matrices import is_stored, open_shards
+from ranktally._matrices import Shard, compressed_rows, is_stored, open_shards
 from ranktally._options import Options
 from ranktally._ranks import Ranks
+from ranktally._scan import start_scan, start_top_scan
+from ranktally._top import TopK
 from ranktally.errors import InputError
 
 
@@ -21,6 +23,8 @@ def rank_scores(
     scores: Any,
     targets: Any,
     *,
+    depth: int | None = None,
+    candidates: Any = None,
     first_id: int = 0,
     item_ids: Any = None,
     exclude: Any = None,
@@ -34,10 +38,13 @@ def rank_scores(
     """Find where each case's targets rank among its scores. Higher is better.
 
     Args:
-        scores: cases x items. An array or tensor, a `.npy` or `.safetensors` path, or a list of
-            such shards.
+        scores: cases x items. An array or tensor, a `.npy` or `.safetensors` path, a list of
+            such shards, or a SciPy sparse matrix, in which an absent score is 0.
         targets: for each case one id, several, or a mapping from id to gain. A dict, a table or
             a labelled Series is joined on `keys`.
+        depth: the largest cutoff that will be asked for. Results up to it are the same, and a
+            row is read only until so many items beat its targets.
+        candidates: for each case, the only ids that compete with its targets.
         first_id: the id of column 0.
         item_ids: the id of every column, instead of `first_id`.
         exclude: for each case, ids taken out of its ranking.
@@ -50,6 +57,7 @@ def rank_scores(
     """
     options = Options(
         ids="text",
+        depth=depth,
         first_id=first_id,
         item_ids=item_ids,
         exclude=exclude,
@@ -59,31 +67,83 @@ def rank_scores(
         on_unknown=on_unknown,
         threads=threads,
     )
-    is_array = type(scores) is np.ndarray
-    if not is_array and _are_files(scores):
+    if candidates is None and type(scores) is not np.ndarray and _are_files(scores):
         with hints_for_arrays("scores"):
             return _rank_files(scores, targets, keys, options._replace(kind="scores"))
     options = options.checked()
-    is_table = not is_array and is_frame(scores) and not has_default_columns(scores, first_id)
-    if is_table and item_ids is None:
+    _check_column_labels(scores, options)
+    cases = Cases.of(scores, targets, keys, options, candidates)
+    if candidates is None and is_on_device(scores):
+        check_matrix_shape(tuple(scores.shape), "scores")
+        scan = start_scan("scores", tuple(scores.shape), cases, options)
+        count_on_device(scores, scan)
+    else:
+        shape, shards = _open(scores)
+        scan = start_scan("scores", shape, cases, options)
+        _add(scan, scores, shards)
+    return cases.ranks(scan.ranks(), "matrix")
+
+
+def top_scores(
+    scores: Any,
+    k: int,
+    *,
+    candidates: Any = None,
+    first_id: int = 0,
+    item_ids: Any = None,
+    exclude: Any = None,
+    ignore: Any = None,
+    pad: Any = None,
+    keys: Any = None,
+    threads: int | None = None,
+) -> TopK:
+    """Find the `k` items with the highest scores in each case.
+
+    The other arguments are those of `rank_scores`.
+    """
+    options = Options(
+        ids="text",
+        first_id=first_id,
+        item_ids=item_ids,
+        exclude=exclude,
+        ignore=ignore,
+        pad=pad,
+        threads=threads,
+    ).checked()
+    _check_column_labels(scores, options)
+    shape, shards = _open(scores)
+    scan, cases = start_top_scan("scores", shape, scores, k, keys, candidates, options)
+    _add(scan, scores, shards)
+    return TopK._of(scan, k, cases.keys)
+
+
+def _check_column_labels(scores: Any, options: Options) -> None:
+    if type(scores) is np.ndarray or options.item_ids is not None:
+        return
+    if is_frame(scores) and not has_default_columns(scores, options.first_id):
         raise InputError(
             "the columns of scores are labelled; keep only those with scores, and pass "
             "item_ids=scores.columns, or pass scores.to_numpy() if the labels are no ids"
         )
-    cases = Cases.of(scores, targets, keys, options)
-    if is_on_device(scores):
-        check_matrix_shape(tuple(scores.shape), "scores")
-        scan = start_scan("scores", tuple(scores.shape), cases, options)
-        count_on_device(scores, scan)
-        return cases.ranks(scan.finish(), "matrix")
+
+
+def _open(scores: Any) -> tuple[tuple[int, int], list[Shard] | None]:
+    """The whole shape, and the shards unless the matrix is sparse."""
+    if is_sparse(scores):
+        check_matrix_shape(scores.shape, "scores")
+        return scores.shape, None
     shards = open_shards(scores, "scores")
-    shape = (sum(shard.shape[0] for shard in shards), shards[0].shape[1])
-    scan = start_scan("scores", shape, cases, options)
+    return (sum(shard.shape[0] for shard in shards), shards[0].shape[1]), shards
+
+
+def _add(scan: _core.Scan, scores: Any, shards: list[Shard] | None) -> None:
+    if shards is None:
+        scan.add_sparse(*compressed_rows(scores))
+        return
     first_case = 0
     for shard in shards:
-        scan.count(shard, first_case)
+        scan.add_scores(shard, first_case)
         first_case += shard.shape[0]
-    return cases.ranks(scan.finish(), "matrix")
 
 
 def _are_files(scores: Any) -> bool:
@@ -99,8 +159,3 @@ def _rank_files(scores: Any, targets: Any, keys: Any, options: Options) -> Ranks
     cases = Cases.of(None, targets, keys, options.checked())
     ranked = rank_input(file_input(scores), cases.targets, options._replace(exclude=cases.exclude))
     return cases.ranks(ranked.ranks._inner, "matrix", ranked.ranks.inputs["predictions"]["format"])
-
-
-def start_scan(name: str, shape: tuple[int, int], cases: Cases, options: Options) -> _core.Scan:
-    item_ids = None if options.item_ids is None else flat_ids(options.item_ids, "item_ids")
-    return _core.Scan(name, shape, (cases.targets, cases.exclude), item_ids, options)

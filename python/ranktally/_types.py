@@ -12,6 +12,7 @@ Progress: TypeAlias = Callable[[float, float], None]
 Inputs: TypeAlias = dict[str, dict[str, Any]]
 """How each input was read."""
 NamedColumns: TypeAlias = list[tuple[str, list[str]]]
+Similarity: TypeAlias = Literal["dot", "cosine", "l2"]
 
 Format: TypeAlias = Literal[
     "csv",

@@ -75,7 +75,7 @@ def _options(
     ] = None,
     depth: Annotated[
         int | None,
-        _flag("K", "Count a target that a short list lacks as a miss, up to this cutoff."),
+        _flag("K", "The largest cutoff. A target that a shorter list lacks is a miss."),
     ] = None,
     on_missing: Annotated[
         str, _flag("DO", "For a target with no prediction: error, miss or skip.")

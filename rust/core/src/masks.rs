@@ -10,15 +10,20 @@ const HIGHEST_GRADE: u8 = 10;
 const MASK_ADVICE: &str =
     "pass a mask or grades as a CSR matrix, scipy.sparse.csr_array(matrix), or give the ids";
 
-/// `items` is the width of the scores, if there are scores.
-pub fn check_targets(lists: &Lists<'_>, items: Option<usize>, padding: &Padding) -> Result<()> {
+/// For targets and candidates. `items` is the width of the scores, if there are scores.
+pub fn check_ids(
+    name: &str,
+    lists: &Lists<'_>,
+    items: Option<usize>,
+    padding: &Padding,
+) -> Result<()> {
     let Bounds::Even { width: width @ 2.., .. } = lists.bounds else { return Ok(()) };
     if items != Some(width) && are_plainly_ids(lists, width) {
         return Ok(());
     }
     let profile = RowProfile::of(lists);
-    profile.check_not_labels("targets", items, padding)?;
-    profile.check_zeros(padding)
+    profile.check_not_labels(name, items, padding)?;
+    profile.check_zeros_in(name, padding)
 }
 
 /// A quick test that spares most matrices their profile: no row repeats 0, and it is no mask.
@@ -153,19 +158,25 @@ impl RowProfile {
 
     /// Refuses a matrix of targets in which item 0 would count as a target of most cases.
     pub fn check_zeros(&self, padding: &Padding) -> Result<()> {
+        self.check_zeros_in("targets", padding)
+    }
+
+    fn check_zeros_in(&self, name: &str, padding: &Padding) -> Result<()> {
         if self.width().is_none() || !self.has_repeated_zero || padding.is_given() {
             return Ok(());
         }
         let zero_is_an_id = Hint::set("pad", -1).because("if 0 is an id");
         if self.has_early_zero && self.has_late_zero && self.is_within(HIGHEST_GRADE) {
-            let reason = format!("rows of targets repeat 0, as grades do; {MASK_ADVICE}");
+            let reason = format!("rows of {name} repeat 0, as grades do; {MASK_ADVICE}");
             return Err(Error::value(reason).hint(zero_is_an_id));
         }
         if self.has_late_zero && !self.ends_in_zeros {
             return Ok(());
         }
-        Err(Error::value("rows of targets are filled up with zeros, which would count as item 0")
-            .hint(Hint::set("pad", 0).because("if 0 is padding"))
-            .hint(zero_is_an_id))
+        Err(Error::value(format!(
+            "rows of {name} are filled up with zeros, which would count as item 0"
+        ))
+        .hint(Hint::set("pad", 0).because("if 0 is padding"))
+        .hint(zero_is_an_id))
     }
 }

@@ -1,10 +1,11 @@
-//! Runs jobs on scoped threads. With no pool there is nothing for `fork` to break.
+//! Runs jobs on threads of their own. With no pool there is nothing for `fork` to break.
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{LazyLock, Mutex, mpsc};
-use std::thread::{self, ThreadId};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::thread::{self, Thread, ThreadId};
 use std::time::{Duration, Instant};
 
 use crate::{Error, ErrorKind, Result};
@@ -146,30 +147,81 @@ impl<'a> Runner<'a> {
         Ok(done.into_iter().map(|(_, output)| output).collect())
     }
 
+    /// A helper that has not started by the time the work is done is not waited for. Its core may
+    /// be busy for milliseconds, as when another library's threads spin between two batches.
     fn on_threads<T: Send>(&self, threads: usize, task: impl Fn() -> T + Sync) -> Vec<T> {
-        let (sender, receiver) = mpsc::channel();
-        let outputs = thread::scope(|scope| {
-            for sender in std::iter::repeat_n(sender, threads - 1) {
-                let task = AssertUnwindSafe(&task);
-                // If the system refuses a thread, the others do its share.
-                let _ = thread::Builder::new()
-                    .spawn_scoped(scope, move || sender.send(catch_unwind(task)));
-            }
-            let (mut outputs, finished) = (vec![Ok(task())], Instant::now());
-            loop {
-                // Helpers are mostly about to finish, and waking from sleep would take longer.
-                let patience = if finished.elapsed() < SPIN { Duration::ZERO } else { WATCH_EVERY };
-                match receiver.recv_timeout(patience) {
-                    Ok(output) => outputs.push(output),
-                    // Helpers learn of Ctrl-C only through the caller.
-                    Err(mpsc::RecvTimeoutError::Timeout) => _ = self.check(),
-                    Err(mpsc::RecvTimeoutError::Disconnected) => return outputs,
-                }
-            }
+        let outputs = Mutex::new(Vec::new());
+        let work = || {
+            let output = catch_unwind(AssertUnwindSafe(&task));
+            outputs.lock().unwrap_or_else(PoisonError::into_inner).push(output);
+        };
+        let borrowed: *const (dyn Fn() + Sync + '_) = &work;
+        let gate = Arc::new(Gate {
+            // SAFETY: only the lifetime changes. `work` is called only within the gate, and
+            // `Closing` keeps this frame alive, even in a panic, until no helper is or can be there.
+            work: unsafe { std::mem::transmute::<*const (dyn Fn() + Sync + '_), Work>(borrowed) },
+            state: AtomicUsize::new(0),
+            caller: thread::current(),
         });
-        outputs
-            .into_iter()
-            .map(|output| output.unwrap_or_else(|panic| resume_unwind(panic)))
-            .collect()
+        let closing = Closing(&gate);
+        for gate in std::iter::repeat_n(gate.clone(), threads - 1) {
+            // If the system refuses a thread, the others do its share.
+            let _ = thread::Builder::new().spawn(move || gate.help());
+        }
+        work();
+        // Helpers learn of Ctrl-C only through the caller.
+        gate.close(|| _ = self.check());
+        drop(closing);
+        let outputs = outputs.into_inner().unwrap_or_else(PoisonError::into_inner).into_iter();
+        outputs.map(|output| output.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    }
+}
+
+type Work = *const (dyn Fn() + Sync);
+
+/// Lets helpers in to do borrowed work, until it is closed.
+struct Gate {
+    work: Work,
+    /// The number of helpers within, plus `CLOSED`.
+    state: AtomicUsize,
+    caller: Thread,
+}
+
+// SAFETY: the work is `Sync`, and the pointer is followed only while it is valid.
+unsafe impl Send for Gate {}
+// SAFETY: as above.
+unsafe impl Sync for Gate {}
+
+impl Gate {
+    const CLOSED: usize = 1 << (usize::BITS - 1);
+
+    fn help(&self) {
+        let enter = |state: usize| (state < Self::CLOSED).then_some(state + 1);
+        if self.state.fetch_update(SeqCst, SeqCst, enter).is_ok() {
+            // SAFETY: the caller waits in `close` until this helper has left. The work catches panics.
+            unsafe { (*self.work)() };
+            self.state.fetch_sub(1, SeqCst);
+            self.caller.unpark();
+        }
+    }
+
+    fn close(&self, while_waiting: impl Fn()) {
+        self.state.fetch_or(Self::CLOSED, SeqCst);
+        let closed = Instant::now();
+        while self.state.load(SeqCst) != Self::CLOSED {
+            // Helpers are mostly about to finish, and waking from sleep would take longer.
+            if closed.elapsed() > SPIN {
+                thread::park_timeout(WATCH_EVERY);
+                while_waiting();
+            }
+        }
+    }
+}
+
+struct Closing<'a>(&'a Gate);
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.close(|| {});
     }
 }

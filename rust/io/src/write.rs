@@ -1,11 +1,18 @@
-//! Writes each case's key and figures to Parquet or CSV.
+//! Writes each case's key, with its figures or its list.
 
 use std::borrow::Cow;
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, UInt64Array};
+use arrow_array::{
+    ArrayRef, BooleanArray, Float64Array, Int64Array, ListArray, RecordBatch, StringArray,
+    UInt64Array,
+};
+use arrow_buffer::OffsetBuffer;
+use arrow_schema::Field;
+use arrow_select::nullif::nullif;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
@@ -26,27 +33,65 @@ fn text_of(id: Id<'_>) -> Cow<'_, str> {
     if let Id::Text(text) = id { String::from_utf8_lossy(text) } else { id.to_string().into() }
 }
 
+fn id_array(ids: &Ids<'_>, range: Range<usize>) -> ArrayRef {
+    match (ids.is_text(), ids.as_signed(), ids.as_unsigned()) {
+        (false, Some(values), _) => Arc::new(Int64Array::from(values[range].to_vec())),
+        (false, _, Some(values)) => Arc::new(UInt64Array::from(values[range].to_vec())),
+        _ => Arc::new(StringArray::from_iter_values(ids.slice(range).map(text_of))),
+    }
+}
+
+fn write_batches(
+    path: &Path,
+    rows: usize,
+    batch_rows: usize,
+    runner: &Runner<'_>,
+    batch: impl Fn(Range<usize>) -> Result<RecordBatch>,
+) -> Result<()> {
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut writer = ArrowWriter::try_new(create(path)?, batch(0..0)?.schema(), Some(properties))
+        .map_err(decoding_error)?;
+    for rows in blocks(0..rows, batch_rows) {
+        writer.write(&batch(rows)?).map_err(decoding_error)?;
+        runner.check()?;
+    }
+    writer.close().map(drop).map_err(decoding_error)
+}
+
+/// Writes a Parquet dump with a list of `k` of the `ids` for each case. Padding is null.
+pub fn write_lists(
+    path: &Path,
+    keys: &[(&str, &Ids<'_>)],
+    ids: &Ids<'_>,
+    k: usize,
+    runner: &Runner<'_>,
+) -> Result<()> {
+    write_batches(path, ids.len() / k, 64 * BLOCK_ROWS / k, runner, |rows| {
+        let range = rows.start * k..rows.end * k;
+        let is_pad: BooleanArray = ids.slice(range.clone()).map(|id| Some(id == Id::Pad)).collect();
+        let values = nullif(&id_array(ids, range), &is_pad).map_err(Error::value)?;
+        let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
+        let lists = ListArray::new(
+            field,
+            OffsetBuffer::from_lengths(rows.clone().map(|_| k)),
+            values,
+            None,
+        );
+        let keys = keys.iter().map(|&(name, ids)| (name, id_array(ids, rows.clone()), false));
+        let columns = keys.chain([("predictions", Arc::new(lists) as ArrayRef, false)]);
+        RecordBatch::try_from_iter_with_nullable(columns).map_err(Error::value)
+    })
+}
+
 impl PerCase<'_> {
     fn rows(&self) -> usize {
         self.figures.first().map_or(0, |(_, values)| values.len())
     }
 
     pub fn write_parquet(&self, path: &Path, runner: &Runner<'_>) -> Result<()> {
-        let batch = |rows: std::ops::Range<usize>| {
-            let keys = self.keys.iter().map(|&(name, ids)| {
-                let array: ArrayRef = match (ids.is_text(), ids.as_signed(), ids.as_unsigned()) {
-                    (false, Some(values), _) => {
-                        Arc::new(Int64Array::from(values[rows.clone()].to_vec()))
-                    }
-                    (false, _, Some(values)) => {
-                        Arc::new(UInt64Array::from(values[rows.clone()].to_vec()))
-                    }
-                    _ => Arc::new(StringArray::from_iter_values(
-                        ids.slice(rows.clone()).map(text_of),
-                    )),
-                };
-                (name, array, false)
-            });
+        let batch = |rows: Range<usize>| {
+            let keys =
+                self.keys.iter().map(|&(name, ids)| (name, id_array(ids, rows.clone()), false));
             let figures = self.figures.iter().map(|&(name, values)| {
                 let known =
                     values[rows.clone()].iter().map(|&value| (!value.is_nan()).then_some(value));
@@ -54,15 +99,7 @@ impl PerCase<'_> {
             });
             RecordBatch::try_from_iter_with_nullable(keys.chain(figures)).map_err(Error::value)
         };
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-        let mut writer =
-            ArrowWriter::try_new(create(path)?, batch(0..0)?.schema(), Some(properties))
-                .map_err(decoding_error)?;
-        for rows in blocks(0..self.rows(), BLOCK_ROWS) {
-            writer.write(&batch(rows)?).map_err(decoding_error)?;
-            runner.check()?;
-        }
-        writer.close().map(drop).map_err(decoding_error)
+        write_batches(path, self.rows(), BLOCK_ROWS, runner, batch)
     }
 
     pub fn write_csv(&self, path: &Path, separator: u8, runner: &Runner<'_>) -> Result<()> {

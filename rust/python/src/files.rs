@@ -1,4 +1,4 @@
-//! Files that are not tables: matrices, saved ranks and per-case figures.
+//! Files that are not tables: matrices, saved ranks, per-case figures and top-k lists.
 
 use std::path::PathBuf;
 
@@ -10,6 +10,7 @@ use ranktally_io::write::{self, PerCase};
 use ranktally_io::{evaluate, source};
 
 use crate::errors::Result;
+use crate::ids::{read_ids, read_keys};
 use crate::inputs::TableInput;
 use crate::matrix::StoredMatrix;
 use crate::options::GivenOptions;
@@ -64,6 +65,22 @@ pub fn write_per_case(
         Some(separator) => table.write_csv(&path, separator as u8, runner),
         None => table.write_parquet(&path, runner),
     })
+}
+
+/// Writes lists of `k` ids to Parquet, beside the named columns of their keys.
+#[pyfunction]
+pub fn write_lists(
+    py: Python<'_>,
+    path: PathBuf,
+    key_names: Vec<String>,
+    keys: Vec<Bound<'_, PyAny>>,
+    ids: Bound<'_, PyAny>,
+    k: usize,
+) -> Result<()> {
+    let (keys, ids) = (read_keys(&keys)?, read_ids(&ids, "ids")?);
+    keys.validate(ids.len() / k)?;
+    let keys: Vec<_> = key_names.iter().map(String::as_str).zip(&keys.columns).collect();
+    run(py, None, None, |runner| write::write_lists(&path, &keys, &ids, k, runner))
 }
 
 #[pyfunction]

@@ -2,6 +2,7 @@
 
 mod arrow;
 mod cases;
+mod embeddings;
 mod errors;
 mod files;
 mod ids;
@@ -29,8 +30,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _core {
     #[pymodule_export]
     use crate::{
+        embeddings::ItemIndex,
         files::{
-            find_parts, is_saved_ranks, load_ranks, open_matrices, spreadsheet_text, write_per_case,
+            find_parts, is_saved_ranks, load_ranks, open_matrices, spreadsheet_text, write_lists,
+            write_per_case,
         },
         ids::{IdRows, parse_ids},
         lists::{first_matches, rank_lists, rank_text_matrix},

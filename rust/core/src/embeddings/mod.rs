@@ -1,121 +1,108 @@
-//! Ranks by dot product, with no score matrix: each tile of scores is counted as soon as it is
-//! made.
+//! Ranks and top-k lists by similarity, with no score matrix.
+//!
+//! Whole rankings multiply every pair (`full`). Where only the best items matter, `search` visits
+//! them by falling norm, and scores only those that a `screen` in small integers lets through.
 
+mod collectors;
+mod full;
+mod items;
 mod multiply;
 mod queries;
 mod screen;
+mod search;
+mod shelves;
+mod space;
 #[cfg(test)]
 mod tests;
-mod worker;
 
 use fearless_simd::Level;
 
-use crate::matrix::{DType, Source};
-use crate::scores::{Plan, Totals};
-use crate::{Ranks, Result, Runner, bail, blocks};
+pub use items::{ItemIndex, Items};
 use multiply::Lane;
 use queries::Queries;
-use worker::Worker;
+pub use space::{Similarity, Space};
 
-const MOST_DIMENSIONS: usize = 1 << 16;
+use crate::matrix::Source;
+use crate::scores::{Goal, Plan, TopK, fill_from_listed};
+use crate::{NO_TARGET, Result, Runner, bail};
+
 /// How many bytes of queries are held at a time.
 const WAVE_BYTES: usize = 32 << 20;
+/// With fewer queries, preparing the items for a search takes longer than multiplying them.
+const MIN_QUERIES_TO_SEARCH: usize = 48;
 
 #[derive(Clone, Copy)]
 pub struct Embeddings<'a> {
     pub queries: &'a dyn Source,
-    pub items: &'a dyn Source,
-    /// One column, with a row for each item.
-    pub bias: Option<&'a dyn Source>,
-    /// A target's count may stop once this many items beat it.
-    pub depth: Option<u32>,
+    pub items: Items<'a>,
     pub level: Level,
 }
 
 impl Embeddings<'_> {
-    pub fn rank(&self, plan: &mut Plan, runner: &Runner<'_>) -> Result<Ranks> {
-        let (queries, items) = (self.queries.layout(), self.items.layout());
-        if queries.columns != items.columns {
+    pub fn scan(&self, plan: &mut Plan, goal: &mut Goal, runner: &Runner<'_>) -> Result<()> {
+        let queries = self.queries.layout();
+        if queries.columns != self.dimensions() {
             bail!(
                 "queries have {} dimensions but items have {}; items must be items x dimensions, \
                  so it may need transposing",
                 queries.columns,
-                items.columns
+                self.dimensions()
             );
         }
-        if !(1..=MOST_DIMENSIONS).contains(&items.columns) {
-            bail!(
-                "the embeddings have {} dimensions; they can have from 1 to {MOST_DIMENSIONS}",
-                items.columns
-            );
-        }
-        if let Some(bias) = self
-            .bias
-            .map(Source::layout)
-            .filter(|bias| (bias.rows, bias.columns) != (items.rows, 1))
-        {
-            bail!(
-                "bias has {} values but there are {} items; give one for each",
-                bias.rows * bias.columns,
-                items.rows
-            );
-        }
-        assert_eq!((queries.rows, items.rows), (plan.cases(), plan.columns));
+        assert_eq!((queries.rows, self.items.len()), (plan.cases(), plan.columns));
         plan.sort_exclusions(runner)?;
-        let mut inputs = [self.queries, self.items].into_iter().chain(self.bias);
-        match inputs
-            .all(|input| matches!(input.layout().dtype, DType::F32 | DType::F16 | DType::BF16))
-        {
-            true => self.rank_as::<f32>(plan, runner),
-            false => self.rank_as::<f64>(plan, runner),
+        match queries.dtype.is_single() && self.items.space.is_single {
+            true => self.scan_as::<f32>(plan, goal, runner),
+            false => self.scan_as::<f64>(plan, goal, runner),
         }
     }
 
     fn dimensions(&self) -> usize {
-        self.items.layout().columns
+        self.items.dimensions()
     }
 
-    fn rank_as<T: Lane>(&self, plan: &Plan, runner: &Runner<'_>) -> Result<Ranks> {
-        let row_bytes = self.dimensions() * size_of::<T>();
-        let screened =
-            self.depth.is_some() && plan.cases() >= 24 && screen::is_available::<T>(self);
-        // A tile stays in the second-level cache while the queries stream past it.
-        let tile_bytes = if screened { 512 << 10 } else { 256 << 10 };
-        let tile = (tile_bytes / row_bytes)
-            .clamp(1, if screened { 2048 } else { 1024 })
-            .next_multiple_of(64);
-        let targets = plan.targets.values.len().div_ceil(plan.cases().max(1));
-        let block = ((4 << 20) / row_bytes).min(4096).min((1 << 16) / targets.max(1));
-        let mut totals = Totals::new(plan);
-        runner.expect((plan.cases() * plan.columns) as u64);
-        for wave in blocks(0..plan.cases(), WAVE_BYTES / (row_bytes + 64)) {
-            let count = wave.len().div_ceil(block.max(1));
-            // Several blocks let several threads prepare them.
-            let count = if wave.len() > 1024 {
-                count.next_multiple_of(runner.threads().min(4))
-            } else {
-                count
-            };
-            let ranges = blocks(wave.clone(), wave.len().div_ceil(count));
-            let prepared = runner.map(wave.len() * row_bytes * 16, ranges.clone(), |cases| {
-                Queries::<T>::prepare(self, plan, cases, screened)
-            })?;
-            let work = (wave.len() + 16).saturating_mul(plan.columns * row_bytes / 8);
-            totals.in_blocks(plan, ranges, |sums| {
-                let jobs = blocks(0..plan.columns, tile).flat_map(|items| {
-                    prepared.iter().zip(sums).map(move |block| (items.clone(), block))
-                });
-                runner.fold(
-                    work,
-                    jobs,
-                    || Worker::new(self, plan),
-                    |worker, (items, (queries, sums))| {
-                        runner.advance((items.len() * sums.cases.len()) as u64);
-                        worker.run(items, queries, sums)
-                    },
-                )
-            })?;
+    fn scan_as<T: Lane>(&self, plan: &Plan, goal: &mut Goal, runner: &Runner<'_>) -> Result<()> {
+        match (&plan.listed, &mut *goal) {
+            (Some(listed), _) => {
+                let read = |cases: std::ops::Range<usize>| {
+                    let pairs = cases
+                        .clone()
+                        .flat_map(|case| listed.of(case).iter().map(move |&item| (case, item)));
+                    Queries::<T>::read(self, cases)?.score_pairs(self, pairs)
+                };
+                let cost = 16 * self.dimensions();
+                fill_from_listed::<T>(goal, plan, 0..plan.cases(), 1024, cost, runner, read)?;
+            }
+            (None, Goal::Top(top)) => collectors::select::<T>(self, plan, top, runner)?,
+            (None, Goal::Ranks(totals)) => {
+                match plan.depth.filter(|&depth| self.search_pays(plan, depth)) {
+                    Some(depth) => collectors::count::<T>(self, plan, depth, totals, runner)?,
+                    None => full::count::<T>(self, plan, totals, runner)?,
+                }
+            }
         }
-        Ok(totals.finish(plan, self.depth))
+        if let Goal::Top(top) = goal {
+            check_finite(top)?;
+            queries::restore_distances::<T>(self, top)?;
+        }
+        Ok(())
+    }
+
+    fn search_pays(&self, plan: &Plan, depth: u32) -> bool {
+        let has_enough_queries = self.items.is_prepared() || plan.cases() >= MIN_QUERIES_TO_SEARCH;
+        // Each item that is found is compared with each target that is still within the depth.
+        let is_shallow = (depth as usize).saturating_mul(plan.targets_per_case()) < plan.columns;
+        has_enough_queries
+            && is_shallow
+            && screen::Kernel::of(self.level, self.dimensions()).is_some()
+    }
+}
+
+/// Scores that overflowed would tie, whatever their true order.
+fn check_finite(top: &TopK) -> Result<()> {
+    let mut entries = top.columns.iter().zip(&top.scores);
+    match entries.position(|(&column, score)| column != NO_TARGET && !score.is_finite()) {
+        Some(at) => Err(items::score_overflow(at / top.k, top.columns[at] as usize)),
+        None => Ok(()),
     }
 }

@@ -5,6 +5,7 @@
 
 use fearless_simd::{Level, dispatch, prelude::*};
 
+use crate::Result;
 use crate::matrix::{Real, Tile};
 use crate::scores::Score;
 
@@ -13,11 +14,53 @@ pub const PANEL: usize = 64;
 /// How many queries are multiplied at once.
 pub const ROWS: usize = 6;
 
-pub trait Lane: Real + Score<Lane = Self> + fearless_simd::SimdFloatElement {}
+/// How many pairs are scored at once, to hide the latency of each one's chain.
+pub const PAIRS: usize = 8;
 
-impl Lane for f32 {}
+pub trait Lane: Real + Score<Lane = Self> + fearless_simd::SimdFloatElement {
+    fn fused(self, factor: Self, sum: Self) -> Self;
+}
 
-impl Lane for f64 {}
+impl Lane for f32 {
+    #[inline(always)]
+    fn fused(self, factor: f32, sum: f32) -> f32 {
+        self.mul_add(factor, sum)
+    }
+}
+
+impl Lane for f64 {
+    #[inline(always)]
+    fn fused(self, factor: f64, sum: f64) -> f64 {
+        self.mul_add(factor, sum)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Pair<'a, T> {
+    pub query: &'a [T],
+    /// It may go on past its last dimension.
+    pub item: &'a [T],
+    pub bias: T,
+}
+
+/// The scores of the first `count` pairs, from 1 to `PAIRS`.
+#[inline(always)]
+pub fn score_pairs<'a, T: Lane>(count: usize, pair: impl Fn(usize) -> Pair<'a, T>) -> [T; PAIRS] {
+    let mut pairs = [pair(0); PAIRS];
+    let dimensions = pairs[0].query.len();
+    let mut sums = [T::default(); PAIRS];
+    for at in 0..PAIRS {
+        let Pair { query, item, bias } = pair(at.min(count - 1));
+        pairs[at] = Pair { query: &query[..dimensions], item: &item[..dimensions], bias };
+        sums[at] = bias;
+    }
+    for dimension in 0..dimensions {
+        for at in 0..PAIRS {
+            sums[at] = pairs[at].item[dimension].fused(pairs[at].query[dimension], sums[at]);
+        }
+    }
+    sums
+}
 
 /// A buffer that starts on a cache line.
 #[derive(Default)]
@@ -37,9 +80,21 @@ impl<T: bytemuck::Pod> Aligned<T> {
         &mut self.values[self.start..][..length]
     }
 
+    pub fn get_mut(&mut self) -> &mut [T] {
+        &mut self.values[self.start..][..self.length]
+    }
+
     #[inline(always)]
     pub fn get(&self) -> &[T] {
         &self.values[self.start..][..self.length]
+    }
+}
+
+impl<T: bytemuck::Pod + Default> Clone for Aligned<T> {
+    fn clone(&self) -> Self {
+        let mut copy = Self::default();
+        copy.resize(self.length).copy_from_slice(self.get());
+        copy
     }
 }
 
@@ -84,11 +139,11 @@ impl<T: Lane> Panels<T> {
         }
     }
 
-    /// The first vector that has a NaN or an infinity, and whether that is its bias.
-    pub fn first_not_finite(&self, level: Level) -> Option<(usize, bool)> {
+    /// A vector that has a NaN or an infinity.
+    pub fn first_not_finite(&self, level: Level) -> Option<usize> {
         let (at, size) =
             (first_not_finite(level, self.values.get())?, (self.dimensions + 1) * PANEL);
-        Some((at / size * PANEL + at % PANEL, at % size < PANEL))
+        Some(at / size * PANEL + at % PANEL)
     }
 
     #[inline(always)]
@@ -96,10 +151,33 @@ impl<T: Lane> Panels<T> {
         &self.values.get().as_chunks().0[number * (self.dimensions + 1)..][..self.dimensions + 1]
     }
 
+    /// Visits each query's scores, with its place among them, unless none reaches its bar.
+    pub fn each_row(
+        &self,
+        level: Level,
+        queries: &[(&[T], f64)],
+        scratch: &mut Aligned<T>,
+        mut visit: impl FnMut(usize, &[T]) -> Result<()>,
+    ) -> Result<()> {
+        // The odd line keeps the rows from falling into the same cache sets.
+        let stride = self.count.next_multiple_of(PANEL) + 16;
+        let scores = scratch.resize(ROWS * stride);
+        for (number, group) in queries.chunks(ROWS).enumerate() {
+            let vectors = std::array::from_fn(|at| group[at.min(group.len() - 1)].0);
+            let highest = dispatch!(level, simd => self.multiply(simd, vectors, scores));
+            for (at, &(_, bar)) in group.iter().enumerate() {
+                if highest[at].into() >= bar {
+                    visit(number * ROWS + at, &scores[at * stride..][..self.count])?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Writes each query's scores to a row of `out`. Rows are a whole number of panels long.
     /// Returns, for each query, a value that none of its scores exceeds.
     #[inline(always)]
-    pub fn multiply<S: Simd>(&self, simd: S, queries: [&[T]; ROWS], out: &mut [T]) -> [T; ROWS] {
+    fn multiply<S: Simd>(&self, simd: S, queries: [&[T]; ROWS], out: &mut [T]) -> [T; ROWS] {
         // AVX2 has 16 registers where the others that matter have 32.
         match size_of::<T::Native<S>>() {
             32 => self.multiply_by::<S, 2>(simd, queries, out),
@@ -136,14 +214,6 @@ impl<T: Lane> Panels<T> {
             bounds[row] = highest[row].reduce_max();
         }
         bounds
-    }
-
-    /// One query's score for one vector.
-    #[inline(always)]
-    pub fn score<S: Simd>(&self, simd: S, query: &[T], vector: usize) -> T {
-        let lane = vector % T::Native::<S>::LEN;
-        chain::<S, T, 1, 1>(simd, [query], self.panel(vector / PANEL), vector % PANEL - lane)[0][0]
-            [lane]
     }
 }
 

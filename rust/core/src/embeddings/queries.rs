@@ -1,108 +1,112 @@
-//! A block of queries, with the scores of their targets.
+//! A block of queries, and their exact scores for chosen items.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
 
 use super::Embeddings;
-use super::multiply::{Lane, PANEL, Panels, first_not_finite};
-use super::screen::CoarseQueries;
-use crate::matrix::{Source, Tile};
-use crate::scores::{Counter, Plan};
+use super::items::score_overflow;
+use super::multiply::{Lane, PAIRS, Pair, first_not_finite, score_pairs};
+use super::space::{Similarity, read_rows, squared_norm};
+use crate::scores::{Plan, TopK};
+use crate::simd::prefetch;
 use crate::{Error, Result, blocks};
 
 pub struct Queries<T> {
-    values: Vec<T>,
+    pub cases: Range<usize>,
+    pub values: Vec<T>,
     dimensions: usize,
-    pub target_scores: Vec<T>,
-    pub coarse: Option<CoarseQueries>,
-}
-
-/// Appends rows of `source` to `out`.
-pub fn read_rows<T: Lane>(source: &dyn Source, rows: Range<usize>, out: &mut Vec<T>) -> Result<()> {
-    source.window(rows, 0..source.layout().columns, &mut |view| {
-        let mut scratch = Vec::new();
-        let tile = view.as_reals(&mut scratch);
-        (0..tile.rows()).for_each(|row| out.extend_from_slice(tile.row(row)));
-        Ok(())
-    })
-}
-
-/// Refuses panels whose vector `n` is the item in row `row_of(n)`, if one is not finite.
-pub fn check_items<T: Lane>(
-    input: &Embeddings<'_>,
-    panels: &Panels<T>,
-    row_of: impl Fn(usize) -> usize,
-) -> Result<()> {
-    let Some((vector, is_bias)) = panels.first_not_finite(input.level) else { return Ok(()) };
-    let (name, row) = (if is_bias { "bias" } else { "items" }, row_of(vector));
-    Err(Error::value(format!(
-        "{name} has a NaN or an infinity in row {row}; make it finite, and to mask the item pass \
-         it as ignore"
-    )))
 }
 
 impl<T: Lane> Queries<T> {
-    pub fn prepare(
-        input: &Embeddings<'_>,
-        plan: &Plan,
-        cases: Range<usize>,
-        screened: bool,
-    ) -> Result<Self> {
+    pub fn read(input: &Embeddings<'_>, cases: Range<usize>) -> Result<Self> {
         let dimensions = input.dimensions();
         let mut values = Vec::with_capacity(cases.len() * dimensions);
         read_rows(input.queries, cases.clone(), &mut values)?;
         if let Some(at) = first_not_finite(input.level, &values) {
-            let error = Error::value("the query has a NaN or an infinity; mend the model's output");
+            let error = Error::value("the query has a NaN or an infinity; fix the model's output");
             return Err(error.in_case(cases.start + at / dimensions));
         }
-        let coarse = screened
-            .then(|| CoarseQueries::of(input.level, bytemuck::cast_slice(&values), dimensions));
-        let mut queries = Self { values, dimensions, target_scores: Vec::new(), coarse };
-        queries.target_scores = queries.score_targets(input, plan, cases)?;
-        Ok(queries)
+        values.chunks_exact_mut(dimensions).for_each(|query| input.items.space.transform(query));
+        Ok(Self { cases, values, dimensions })
     }
 
+    /// The first is row 0.
     #[inline(always)]
     pub fn row(&self, row: usize) -> &[T] {
         &self.values[row * self.dimensions..][..self.dimensions]
     }
 
-    fn score_targets(
+    /// The score of each case for its item, reading no other item.
+    pub fn score_pairs(
         &self,
         input: &Embeddings<'_>,
-        plan: &Plan,
-        cases: Range<usize>,
+        pairs: impl Iterator<Item = (usize, u32)>,
     ) -> Result<Vec<T>> {
-        let mut counter = Counter::<T>::new(plan);
-        counter.start(&cases);
-        let of = |case| counter.targets(case).map(move |(slot, item)| (case, slot, item));
-        let targets: Vec<_> = cases.clone().flat_map(of).collect();
-        let (mut vectors, mut biases, mut panels) = (Vec::new(), Vec::new(), Panels::default());
-        for targets in blocks(0..targets.len(), PANEL).map(|range| &targets[range]) {
+        let pairs: Vec<_> = pairs.map(|(case, item)| (case, item as usize)).collect();
+        let in_place = input.items.in_place::<T>();
+        let (mut scores, mut vectors, mut biases) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, batch) in pairs.chunks(PAIRS).enumerate() {
             vectors.clear();
             biases.clear();
-            for &(_, _, item) in targets {
-                read_rows(input.items, item..item + 1, &mut vectors)?;
-                input.bias.map(|bias| read_rows(bias, item..item + 1, &mut biases)).transpose()?;
+            for &(_, item) in batch {
+                match in_place {
+                    Some(_) => input.items.read_biases(item..item + 1, &mut biases)?,
+                    None => input.items.read(item..item + 1, &mut vectors, &mut biases)?,
+                }
             }
-            let tile = Tile::of(&vectors, targets.len(), self.dimensions, self.dimensions);
-            panels.pack(input.level, tile, self.dimensions, |at| {
-                biases.get(at).copied().unwrap_or_default()
-            });
-            check_items(input, &panels, |at| targets[at].2)?;
-            dispatch!(input.level, simd => for (at, &(case, slot, _)) in targets.iter().enumerate() {
-                counter.scores[slot] = panels.score(simd, self.row(case - cases.start), at);
-            });
+            for (tile, &(_, item)) in
+                in_place.iter().cycle().zip(pairs.iter().skip(PAIRS * (number + 1)).take(PAIRS))
+            {
+                tile.row(item).chunks(64 / size_of::<T>()).for_each(|line| prefetch(line.as_ptr()));
+            }
+            let pair = |at: usize| Pair {
+                query: self.row(batch[at].0 - self.cases.start),
+                item: in_place
+                    .map_or_else(|| &vectors[at * self.dimensions..], |tile| tile.row(batch[at].1)),
+                bias: biases[at],
+            };
+            let own = dispatch!(input.level, _ => score_pairs(batch.len(), pair));
+            scores.extend(&own[..batch.len()]);
         }
-        if let Some(&(case, ..)) =
-            targets.iter().find(|&&(_, slot, _)| !counter.scores[slot].into().is_finite())
-        {
-            let error = Error::value(
-                "the target's score overflows; scale the embeddings down, or pass them as float64",
-            );
-            return Err(error.in_case(case));
+        if let Some(at) = first_not_finite(input.level, &scores) {
+            let (case, item) = pairs[at];
+            input.items.check(item, input.level)?;
+            return Err(score_overflow(case, item));
         }
-        Ok(counter.scores)
+        Ok(scores)
     }
+
+    /// The score in each of the cases' slots; 0 where there is nothing to count.
+    pub fn score_targets(&self, input: &Embeddings<'_>, plan: &Plan) -> Result<Vec<T>> {
+        let targets = self
+            .cases
+            .clone()
+            .flat_map(|case| plan.target_columns(case).map(move |own| (case, own)));
+        let scores =
+            self.score_pairs(input, targets.clone().map(|(case, (_, item))| (case, item)))?;
+        let slots = plan.targets.spanning(&self.cases);
+        let mut by_slot = vec![T::default(); slots.len()];
+        targets.zip(scores).for_each(|((_, (slot, _)), score)| by_slot[slot - slots.start] = score);
+        Ok(by_slot)
+    }
+}
+
+/// Turns the scores that L2 is ranked by into minus the squared distances, plus any bias.
+pub fn restore_distances<T: Lane>(input: &Embeddings<'_>, top: &mut TopK) -> Result<()> {
+    let space = input.items.space;
+    if space.similarity != Similarity::L2 {
+        return Ok(());
+    }
+    let highest = if space.has_bias { f64::INFINITY } else { 0.0 };
+    for cases in blocks(0..input.queries.layout().rows, 1024) {
+        let queries = Queries::<T>::read(input, cases.clone())?;
+        for (row, case) in cases.enumerate() {
+            let own = squared_norm(queries.row(row));
+            for score in &mut top.scores[case * top.k..][..top.k] {
+                *score = (2.0 * *score - own).min(highest);
+            }
+        }
+    }
+    Ok(())
 }

@@ -51,6 +51,11 @@ impl DType {
         matches!(self, Self::F64 | Self::F32 | Self::F16 | Self::BF16)
     }
 
+    /// Whether float32 holds every value, and is the type to multiply them in.
+    pub fn is_single(self) -> bool {
+        matches!(self, Self::F32 | Self::F16 | Self::BF16)
+    }
+
     pub fn size(self) -> usize {
         match self {
             Self::F64 | Self::I64 | Self::U64 => 8,
@@ -91,4 +96,19 @@ pub trait Source: Sync {
         columns: Range<usize>,
         visit: &mut dyn FnMut(View<'_>) -> Result<()>,
     ) -> Result<()>;
+
+    /// Like `window`, for a visitor that may read little of it.
+    fn lazy_window(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        visit: &mut dyn FnMut(View<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.window(rows, columns, visit)
+    }
+
+    /// The whole matrix, unless it is in a file.
+    fn in_memory(&self) -> Option<View<'_>> {
+        None
+    }
 }

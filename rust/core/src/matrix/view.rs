@@ -304,6 +304,10 @@ impl Source for View<'_> {
     ) -> Result<()> {
         visit(self.part(rows, columns))
     }
+
+    fn in_memory(&self) -> Option<View<'_>> {
+        Some(*self)
+    }
 }
 
 #[cfg(test)]

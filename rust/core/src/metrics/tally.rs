@@ -95,6 +95,11 @@ impl Tally {
         self.metrics.iter().map(|metric| metric.name.as_str()).collect()
     }
 
+    /// The largest cutoff, if every metric has one.
+    pub fn deepest_cutoff(&self) -> Option<u32> {
+        self.metrics.iter().try_fold(0, |deepest: u32, metric| Some(deepest.max(metric.cutoff?)))
+    }
+
     /// Adds the cases on the calling thread. After an interruption the totals mean nothing.
     pub fn add(&mut self, ranks: &Ranks, runner: &Runner<'_>) -> Result<()> {
         self.add_cases(ranks, 0..ranks.len(), runner);
@@ -132,8 +137,7 @@ impl Tally {
 
     fn add_cases(&mut self, ranks: &Ranks, cases: Range<usize>, runner: &Runner<'_>) {
         let (mut case, mut runs) = (Case::default(), Default::default());
-        let deepest = self.metrics.iter().map(|metric| metric.cutoff.unwrap_or(NO_TARGET)).max();
-        let worthless = deepest.unwrap_or(0)..NO_TARGET;
+        let worthless = self.deepest_cutoff().unwrap_or(NO_TARGET)..NO_TARGET;
         // Each bin's number of cases, and one of them.
         let mut bins = vec![(0, 0); BINS.min(2 * cases.len())];
         for index in cases {

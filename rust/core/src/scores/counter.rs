@@ -4,9 +4,13 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
+use super::best::{Best, Candidate};
 use super::kernel::{Count, Mark, Stretch};
 use super::many::{Entry, Splitter};
-use super::{Plan, Score, nan_score};
+use super::masker::Masker;
+use super::{Block, Plan, Score, nan_score};
+use crate::matrix::Tile;
+use crate::simd::outlined;
 use crate::{NO_TARGET, Result};
 
 pub struct Counter<'a, K: Score> {
@@ -15,24 +19,23 @@ pub struct Counter<'a, K: Score> {
     /// The score of each target, and its count so far.
     pub scores: Vec<K::Lane>,
     pub counts: Vec<Count>,
-    columns: Range<usize>,
-    /// The plan's bits for `columns`; empty if nothing is ever taken out.
-    allowed: Vec<u64>,
+    /// How many candidates other jobs have found above each target; empty if none have.
+    known: Vec<u32>,
+    masker: Masker<'a>,
     entries: Vec<Entry<K>>,
     splitter: Splitter<K>,
 }
 
 impl<'a, K: Score> Counter<'a, K> {
     pub fn new(plan: &'a Plan) -> Self {
-        let (scores, counts, allowed, entries) = Default::default();
         Self {
             plan,
             first_slot: 0,
-            scores,
-            counts,
-            columns: 0..0,
-            allowed,
-            entries,
+            scores: Vec::new(),
+            counts: Vec::new(),
+            known: Vec::new(),
+            masker: Masker::new(plan),
+            entries: Vec::new(),
             splitter: Splitter::new(),
         }
     }
@@ -44,30 +47,43 @@ impl<'a, K: Score> Counter<'a, K> {
         self.scores.resize(slots.len(), K::Lane::default());
         self.counts.clear();
         self.counts.resize(slots.len(), Count::default());
+        self.known.clear();
+    }
+
+    /// Counts only grow, so a target that is past the depth stays so, whichever thread saw it.
+    pub fn learn_from(&mut self, block: &Block<'_>) {
+        if self.plan.depth.is_some() {
+            block.read_above(&mut self.known);
+        }
     }
 
     /// The positions of a case's targets in `scores` and `counts`, each with its column.
     #[inline(always)]
     pub fn targets(&self, case: usize) -> impl Iterator<Item = (usize, usize)> + use<'a, K> {
-        let (slots, first) = (self.plan.targets.of(case), self.first_slot);
-        let columns =
-            self.plan.targets.values[slots.clone()].iter().take_while(|&&at| at < NO_TARGET);
-        (slots.start - first..).zip(columns.map(|&column| column as usize))
+        let first = self.first_slot;
+        self.plan.target_columns(case).map(move |(slot, column)| (slot - first, column as usize))
+    }
+
+    /// How many more candidates it takes to put a target past the depth.
+    #[inline(always)]
+    pub fn room(&self, slot: usize) -> u32 {
+        let Some(depth) = self.plan.depth else { return u32::MAX };
+        let known = self.known.get(slot).copied().unwrap_or(0);
+        depth.saturating_sub(known).saturating_sub(self.counts[slot].above)
+    }
+
+    pub fn has_room(&self, mut cases: Range<usize>) -> bool {
+        cases.any(|case| self.targets(case).any(|(slot, _)| self.room(slot) > 0))
     }
 
     /// Says which columns the next stretches hold. They start at a multiple of 64.
     pub fn move_to(&mut self, columns: Range<usize>) {
-        self.columns = columns;
-        if self.plan.allowed.is_some() || !self.plan.excluded.is_empty() {
-            let words = self.columns.start / 64..self.columns.end.div_ceil(64);
-            self.allowed.clear();
-            self.allowed.extend(words.map(|word| self.plan.allowed_word(word)));
-        }
+        self.masker.move_to(columns);
     }
 
     #[inline(always)]
     fn mark(&self, slot: usize, column: usize) -> Mark<K::Lane> {
-        let Range { start, end } = self.columns;
+        let Range { start, end } = self.masker.columns;
         Mark {
             key: K::key(self.scores[slot]),
             at: column.clamp(start, end) - start,
@@ -75,66 +91,109 @@ impl<'a, K: Score> Counter<'a, K> {
         }
     }
 
-    /// Counts one score, for when all that are not passed here are known to be below the targets.
+    /// Whether `add_plain_rows` can count the current columns.
+    pub fn is_plain(&self) -> bool {
+        let plan = self.plan;
+        let takes_nothing_out = plan.allowed.is_none() && plan.excluded.is_empty();
+        plan.targets.is_single() && takes_nothing_out && self.masker.columns.len() == plan.columns
+    }
+
+    /// The tuned path for whole rows with one target each, which matters where rows are short.
     #[inline(always)]
-    pub fn add_one(&mut self, case: usize, column: usize, score: K::Lane) {
-        if self.plan.is_candidate(case, column) {
-            for (slot, own) in self.targets(case) {
-                let (higher, level) = (
-                    K::key(score) > K::key(self.scores[slot]),
-                    K::key(score) == K::key(self.scores[slot]),
-                );
-                let [above, before, after] =
-                    [higher, level & (column < own), level & (column > own)].map(u32::from);
-                self.counts[slot] += Count { above, before, after };
+    pub fn add_plain_rows<S: Simd>(
+        &mut self,
+        simd: S,
+        first_case: usize,
+        tile: Tile<'_, K::Lane>,
+    ) -> Result<()> {
+        let enough = self.plan.depth.unwrap_or(u32::MAX);
+        let columns = &self.plan.targets.values[first_case..][..tile.rows()];
+        let counts = &mut self.counts[first_case - self.first_slot..];
+        for (row, (&column, count)) in columns.iter().zip(counts).enumerate() {
+            if column < NO_TARGET {
+                let (values, at) = (tile.row(row), column as usize);
+                let mark = Mark { key: K::key(values[at]), at, inside: true };
+                let (own, has_nan) =
+                    Stretch::<K> { values, allowed: None }.count(simd, mark, enough);
+                if has_nan || K::is_nan(values[at]) {
+                    return Err(self.masker.nan_error::<K>(first_case + row, values));
+                }
+                *count = own;
             }
         }
+        Ok(())
     }
 
     /// Counts the case's scores in the current columns.
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, case: usize, values: &[K::Lane]) -> Result<()> {
-        let (start, excluded) =
-            (self.columns.start, self.plan.excluded_within(case, &self.columns));
-        for &column in excluded {
-            self.allowed[(column as usize - start) / 64] &= !(1 << (column % 64));
-        }
-        let masked = self.plan.allowed.is_some() || !excluded.is_empty();
-        let stretch = Stretch::<K> { values, allowed: masked.then_some(&self.allowed) };
-        let slots = self.plan.targets.of(case);
-        let any_nan = if slots.len() > 1 {
-            let mut entries = std::mem::take(&mut self.entries);
-            entries.clear();
-            entries
-                .extend(self.targets(case).map(|(slot, column)| (self.mark(slot, column), slot)));
-            if let Some((_, column)) =
-                self.targets(case).find(|&(slot, _)| K::is_nan(self.scores[slot]))
-            {
+        self.entries.clear();
+        let mut room = 0;
+        for (slot, column) in self.targets(case) {
+            if K::is_nan(self.scores[slot]) {
                 return Err(nan_score(case, column));
             }
-            self.entries = entries;
-            self.splitter.count(simd, &stretch, &self.entries, 0, &mut self.counts)
-        } else if let column @ ..NO_TARGET = self.plan.targets.values[slots.start] {
-            let slot = slots.start - self.first_slot;
-            let (count, any_nan) = stretch.count(simd, self.mark(slot, column as usize));
-            self.counts[slot] += count;
-            any_nan
-        } else {
-            false
-        };
-        if any_nan {
-            let is_culprit =
-                |&at: &usize| K::is_nan(values[at]) && stretch.allowed_from(at) & 1 == 1;
-            return Err(nan_score(case, start + (0..values.len()).find(is_culprit).unwrap_or(0)));
-        }
-        if excluded.len() > self.allowed.len() / 4 {
-            self.move_to(self.columns.clone());
-        } else {
-            for &column in excluded {
-                self.allowed[(column as usize - start) / 64] =
-                    self.plan.allowed_word(column as usize / 64);
+            if self.room(slot) > 0 {
+                room = room.max(self.room(slot));
+                self.entries.push((self.mark(slot, column), slot));
             }
         }
-        Ok(())
+        let stretch = self.masker.stretch::<K>(case, values);
+        let has_nan = match self.entries[..] {
+            [] => false,
+            [(mark, slot)] => {
+                let (count, has_nan) = stretch.count(simd, mark, room);
+                self.counts[slot] += count;
+                has_nan
+            }
+            _ => {
+                // Selecting costs about as much for each place as a pass does for 512 values.
+                let passes = self.entries.len().ilog2() as usize;
+                let selects = room as usize <= values.len() * passes / 512;
+                let (entries, counts) = (&mut self.entries, &mut self.counts);
+                selects && count_by_selecting(simd, &stretch, room, entries, counts)
+                    || self.splitter.count(simd, &stretch, entries, 0, counts)
+            }
+        };
+        if has_nan { Err(self.masker.nan_error::<K>(case, values)) } else { Ok(()) }
     }
+}
+
+/// Counts any number of targets from the `room` best candidates, in one pass. Leaves the entries
+/// that tie with the last of those, whose ties may go on. Returns whether a NaN was read.
+#[inline(always)]
+fn count_by_selecting<S: Simd, K: Score>(
+    simd: S,
+    stretch: &Stretch<'_, K>,
+    room: u32,
+    entries: &mut Vec<Entry<K>>,
+    counts: &mut [Count],
+) -> bool {
+    let highest = entries.iter().map(|(mark, _)| mark.key).reduce(|a, b| if b > a { b } else { a });
+    let mut best = Best::<K>::new(room as usize);
+    if outlined(
+        simd,
+        #[inline(always)]
+        || best.scan(simd, stretch, 0, highest),
+    ) {
+        return true;
+    }
+    let bar = best.bar();
+    let sorted = best.into_sorted();
+    entries.retain(|&(mark, slot)| {
+        match bar {
+            Some(bar) if mark.key == bar => return true,
+            Some(bar) if mark.key < bar => counts[slot].above += room,
+            _ => {
+                let mut count = Candidate::count_in(&sorted, mark.key, mark.at as u32);
+                // A target in an earlier stretch has place 0, but the value there is not its own.
+                let first_ties = !mark.inside
+                    && sorted.binary_search(&Candidate::new(mark.key, mark.at as u32)).is_ok();
+                count.after += u32::from(first_ties);
+                counts[slot] += count;
+            }
+        }
+        false
+    });
+    false
 }

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, Range};
 
 use fearless_simd::prelude::*;
 
-use super::Score;
+use super::score::{Mask, Score};
 use crate::simd::{READ_AHEAD, low_bits, prefetch};
 
 /// How many candidates beat a target, and how many tie before and after it.
@@ -13,6 +13,22 @@ pub struct Count {
     pub above: u32,
     pub before: u32,
     pub after: u32,
+}
+
+impl Count {
+    /// What one candidate adds to a target's count.
+    #[inline(always)]
+    pub fn of<T: PartialOrd>(
+        (key, column): (T, u32),
+        (target_key, target_column): (T, u32),
+    ) -> Self {
+        let is_tied = key == target_key;
+        Self {
+            above: u32::from(key > target_key),
+            before: u32::from(is_tied & (column < target_column)),
+            after: u32::from(is_tied & (column > target_column)),
+        }
+    }
 }
 
 impl AddAssign for Count {
@@ -41,11 +57,14 @@ pub struct Mark<Lane> {
     pub inside: bool,
 }
 
+/// Few enough for a count to fit any lane, and the step in which a row is left early.
+const SWEEP_VECTORS: usize = 64;
+
 #[derive(Clone, Copy, Default)]
 struct Sweep {
     above: u32,
     equal: u32,
-    nans: u64,
+    has_nan: bool,
 }
 
 impl<K: Score> Stretch<'_, K> {
@@ -55,47 +74,57 @@ impl<K: Score> Stretch<'_, K> {
         self.allowed.map_or(u64::MAX, |words| words[start / 64] >> (start % 64))
     }
 
-    /// The target's count within the stretch, and whether any candidate is NaN.
+    /// The target's count within the stretch, and whether any candidate that was read is NaN.
+    /// Once `enough` candidates beat the target, the rest is not read.
     #[inline(always)]
-    pub fn count<S: Simd>(&self, simd: S, mark: Mark<K::Lane>) -> (Count, bool) {
-        // Stopping at the target tells earlier ties from later ones. On a short row the stop costs
-        // more than counting again in the rare case of a tie.
-        let split = if self.values.len() > 512 { mark.at & !63 } else { 0 };
-        let head = self.sweep(simd, 0..split, mark.key);
-        let tail = self.sweep(simd, split..self.values.len(), mark.key);
-        let others = tail.equal.saturating_sub(mark.inside.into());
-        let near = if others > 0 { self.sweep(simd, split..mark.at, mark.key).equal } else { 0 };
-        let (above, before) = (head.above + tail.above, head.equal + near);
-        (Count { above, before, after: others.saturating_sub(near) }, head.nans | tail.nans != 0)
+    pub fn count<S: Simd>(&self, simd: S, mark: Mark<K::Lane>, enough: u32) -> (Count, bool) {
+        let (mut count, mut has_nan) = (Count::default(), false);
+        let mut start = 0;
+        while start < self.values.len() && count.above < enough {
+            let end = self.values.len().min(start + SWEEP_VECTORS * K::LANES);
+            let sweep = self.sweep(simd, start..end, mark.key);
+            let holds_target = mark.inside && (start..end).contains(&mark.at);
+            let tied = sweep.equal.saturating_sub(holds_target.into());
+            if tied > 0 {
+                let before = match mark.at {
+                    at if at <= start => 0,
+                    at if at >= end => tied,
+                    at => self.sweep(simd, start..at, mark.key).equal,
+                };
+                count += Count { above: 0, before, after: tied.saturating_sub(before) };
+            }
+            count.above += sweep.above;
+            has_nan |= sweep.has_nan;
+            start = end;
+        }
+        (count, has_nan)
     }
 
     /// `range` starts at a multiple of 64.
     #[inline(always)]
     fn sweep<S: Simd>(&self, simd: S, range: Range<usize>, key: K::Lane) -> Sweep {
-        let mut sum = Sweep::default();
         if self.values.len() < K::LANES {
+            let mut sum = Sweep::default();
             for index in range {
                 let (raw, allowed) = (self.values[index], self.allowed_from(index) & 1 == 1);
                 sum.above += u32::from(allowed & (K::key(raw) > key));
                 sum.equal += u32::from(allowed & (K::key(raw) == key));
-                sum.nans |= u64::from(allowed & K::is_nan(raw));
+                sum.has_nan |= allowed & K::is_nan(raw);
             }
             return sum;
         }
+        let mut lanes = Lanes::<S, K>::new(simd, key);
         let vectors = self.values[range.clone()].chunks_exact(K::LANES);
         let left = vectors.remainder().len();
-        if self.allowed.is_none() {
+        let words = self.allowed.map(|words| &words[range.start / 64..range.end.div_ceil(64)]);
+        if words.is_none_or(|words| words.iter().all(|&word| word == u64::MAX)) {
             for values in vectors {
-                sum.add::<S, K>(simd, values, key, u64::MAX);
+                lanes.add(values, SimdMask::splat(simd, true));
             }
         } else {
             for (index, values) in vectors.enumerate() {
-                sum.add::<S, K>(
-                    simd,
-                    values,
-                    key,
-                    self.allowed_from(range.start + index * K::LANES),
-                );
+                let wanted = self.allowed_from(range.start + index * K::LANES);
+                lanes.add(values, SimdMask::from_bitmask(simd, wanted));
             }
         }
         if left > 0 {
@@ -103,20 +132,56 @@ impl<K: Score> Stretch<'_, K> {
             let start = range.end - left;
             let from = start.min(self.values.len() - K::LANES);
             let wanted = (self.allowed_from(start) & low_bits(left)) << (start - from);
-            sum.add::<S, K>(simd, &self.values[from..from + K::LANES], key, wanted);
+            lanes.add(&self.values[from..from + K::LANES], SimdMask::from_bitmask(simd, wanted));
         }
-        sum
+        lanes.finish()
     }
 }
 
-impl Sweep {
+type Counts<S, K> = <Mask<S, K> as SimdMask<S>>::Ints;
+
+/// A count in each lane. Turning comparisons into bits to count is slow on AVX2 and NEON.
+struct Lanes<S: Simd, K: Score> {
+    simd: S,
+    key: K::Lane,
+    above: Counts<S, K>,
+    equal: Counts<S, K>,
+    nans: Mask<S, K>,
+}
+
+impl<S: Simd, K: Score> Lanes<S, K> {
     #[inline(always)]
-    fn add<S: Simd, K: Score>(&mut self, simd: S, values: &[K::Lane], key: K::Lane, wanted: u64) {
+    fn new(simd: S, key: K::Lane) -> Self {
+        let none = Mask::<S, K>::splat(simd, false);
+        Self { simd, key, above: none.to_vector(), equal: none.to_vector(), nans: none }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, values: &[K::Lane], wanted: Mask<S, K>) {
         prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
-        let raw = K::Vector::<S>::from_slice(simd, values);
+        let raw = K::Vector::<S>::from_slice(self.simd, values);
         let keys = K::keys(raw);
-        self.above += (keys.simd_gt(key).to_bitmask() & wanted).count_ones();
-        self.equal += (keys.simd_eq(key).to_bitmask() & wanted).count_ones();
-        self.nans |= K::nans(raw) & wanted;
+        // True is -1.
+        self.above -= (keys.simd_gt(self.key) & wanted).to_vector();
+        self.equal -= (keys.simd_eq(self.key) & wanted).to_vector();
+        self.nans |= K::nans(self.simd, raw) & wanted;
+    }
+
+    #[inline(always)]
+    fn total(counts: Counts<S, K>) -> u32 {
+        match K::LANES {
+            // The sum of all lanes does not fit a byte.
+            64 => counts.as_slice().iter().map(|&count| count.into() as u32).sum(),
+            _ => counts.reduce_sum().into() as u32,
+        }
+    }
+
+    #[inline(always)]
+    fn finish(self) -> Sweep {
+        Sweep {
+            above: Self::total(self.above),
+            equal: Self::total(self.equal),
+            has_nan: self.nans.any_true(),
+        }
     }
 }

@@ -52,7 +52,7 @@ impl<K: Score> Splitter<K> {
                 || {
                     let mut any_nan = false;
                     for &(mark, slot) in entries {
-                        let (count, nan) = stretch.count(simd, mark);
+                        let (count, nan) = stretch.count(simd, mark, u32::MAX);
                         counts[slot] += Count { above: count.above + higher, ..count };
                         any_nan |= nan;
                     }
@@ -178,7 +178,7 @@ impl<K: Score> Sorter<'_, K> {
             keys.simd_gt(self.pivot).to_bitmask() & wanted,
         );
         let level = wanted & low_bits(K::LANES) & !(below | above);
-        self.nans |= K::nans(raw) & wanted;
+        self.nans |= K::nans(simd, raw).to_bitmask() & wanted;
         // Merging into `raw` avoids the zeroing form, which on some processors waits for its last
         // use.
         raw.compress_merge(SimdMask::from_bitmask(simd, below), raw)

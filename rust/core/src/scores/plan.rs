@@ -2,173 +2,11 @@
 
 use std::ops::Range;
 
-use crate::cases::{Cases, Catalog, Rules};
-use crate::ids::{Bounds, Id, Ids, Index, Types};
-use crate::padding::Padding;
-use crate::{Error, Hint, MOST_CANDIDATES, NEVER, Result, Runner, Slots, bail, blocks};
-
-/// Which id each column of a score matrix has.
-pub struct Columns {
-    count: usize,
-    first_id: i128,
-    /// The ids that name the columns, and the column of each.
-    named: Option<(Index, Vec<u32>)>,
-    types: Types,
-}
-
-impl Columns {
-    pub fn new(count: usize, first_id: i128, item_ids: Option<&Ids<'_>>) -> Result<Self> {
-        if count > MOST_CANDIDATES {
-            bail!("there are {count} items to rank; the limit is {MOST_CANDIDATES}");
-        }
-        let Some(ids) = item_ids else {
-            if Id::checked_int(first_id).is_none() {
-                bail!("the first id, {first_id}, is outside the range of 64-bit integers");
-            }
-            return Ok(Self { count, first_id, named: None, types: Types::INT });
-        };
-        if first_id != 0 {
-            bail!("give first_id or item_ids, not both: item_ids already names every column");
-        }
-        if ids.len() != count {
-            bail!("item_ids has {} ids but there are {count} columns; name each once", ids.len());
-        }
-        let columns: Vec<_> = (0..count as u32)
-            .filter(|&column| !Padding::default().contains(ids.get(column as usize), ids))
-            .collect();
-        let real = ids.take(columns.iter().map(|&column| column as usize));
-        let (index, numbers) = Index::build(vec![real], &Runner::new(Some(1)))?;
-        if let Some((at, &number)) =
-            numbers.iter().enumerate().find(|&(at, &number)| at != number as usize)
-        {
-            let (earlier, column, id) =
-                (columns[number as usize], columns[at], index.key(number as usize));
-            bail!("item_ids names both column {earlier} and column {column} {id}; ids must differ");
-        }
-        Ok(Self { count, first_id, named: Some((index, columns)), types: ids.types })
-    }
-
-    pub fn len(&self) -> usize {
-        self.count
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.count == 0
-    }
-
-    /// Turns the column numbers of a sparse matrix into ids, if it lines up with these columns.
-    pub fn name_sparse(&self, name: &str, ids: &mut Ids<'_>, width: usize) -> Result<()> {
-        if width != self.count {
-            let holds_ids =
-                self.first_id == 0 || width as i128 == self.count as i128 + self.first_id;
-            if self.named.is_some() || !holds_ids {
-                let count = self.count;
-                bail!(
-                    "{name} has {width} columns but there are {count} items; give it one for each"
-                );
-            }
-            return Ok(());
-        }
-        if self.named.is_none() && self.first_id == 0 {
-            return Ok(());
-        }
-        let id_of = |column: Id<'_>| match (column, &self.named) {
-            (Id::Int(column), None) => Id::from_int(column + self.first_id),
-            (Id::Int(column), Some((index, columns))) => {
-                match columns.binary_search(&(column as u32)) {
-                    Ok(number) => index.columns()[0].get(number),
-                    Err(_) => Id::Pad,
-                }
-            }
-            _ => Id::Pad,
-        };
-        *ids = ids.iter().map(id_of).collect();
-        ids.types = self.types;
-        Ok(())
-    }
-
-    #[inline]
-    fn find(&self, id: Id<'_>) -> Option<u32> {
-        match (&self.named, id) {
-            (Some((index, columns)), _) => index.find(id).map(|number| columns[number]),
-            (None, Id::Int(id)) => u32::try_from(id - self.first_id)
-                .ok()
-                .filter(|&column| (column as usize) < self.count),
-            (None, _) => None,
-        }
-    }
-
-    /// Appends the column of each id in `range` that has one.
-    fn find_all(&self, ids: &Ids<'_>, range: Range<usize>, found: &mut Vec<u32>) {
-        let Some((values, first)) = ids.as_signed().zip(self.plain_first_id()) else {
-            return found.extend(ids.slice(range).filter_map(|id| self.find(id)));
-        };
-        let mut end = found.len();
-        found.resize(end + range.len(), 0);
-        for &id in &values[range] {
-            found[end] = id.wrapping_sub(first) as u32;
-            end += usize::from((id >= first) & (id.wrapping_sub(first) < self.count as i64));
-        }
-        found.truncate(end);
-    }
-
-    /// The first id, if every id's column is a plain subtraction away, and padding has none.
-    fn plain_first_id(&self) -> Option<i64> {
-        i64::try_from(self.first_id).ok().filter(|&first| first >= 0 && self.named.is_none())
-    }
-
-    /// A bit for each column that is neither ignored nor padding; `None` if all are.
-    fn allowed(&self, rules: &Rules) -> Option<Vec<u64>> {
-        let (ignore, padding) = (&rules.ignore, rules.padding.added());
-        let unnamed = self.named.as_ref().filter(|(_, columns)| columns.len() < self.count);
-        if ignore.is_empty() && padding.is_none() && unnamed.is_none() {
-            return None;
-        }
-        let mut words = vec![if unnamed.is_some() { 0 } else { u64::MAX }; self.count.div_ceil(64)];
-        for &column in unnamed.iter().flat_map(|(_, columns)| columns) {
-            words[column as usize / 64] |= 1 << (column % 64);
-        }
-        let mut ignored = Vec::new();
-        for set in [ignore].into_iter().chain(padding) {
-            self.find_all(set.ids(), 0..set.ids().len(), &mut ignored);
-        }
-        for column in ignored {
-            words[column as usize / 64] &= !(1 << (column % 64));
-        }
-        Some(words)
-    }
-
-    /// Refuses an id that names no column when another spelling of its number does.
-    fn check_spelling(&self, id: Id<'_>) -> Result<()> {
-        let twin = match &self.named {
-            _ if self.has(id) => None,
-            Some((index, _)) => {
-                index.find_as_number([id].into_iter()).map(|at| index.columns()[0].get(at))
-            }
-            None => Some(id.as_number()).filter(|&number| self.has(number)),
-        };
-        twin.map_or(Ok(()), |twin| Err(id.spelled_differently(twin)))
-    }
-}
-
-impl Catalog for Columns {
-    #[inline]
-    fn has(&self, id: Id<'_>) -> bool {
-        self.find(id).is_some()
-    }
-
-    fn unknown(&self, id: Id<'_>) -> Error {
-        if self.named.is_some() {
-            return Error::value(format!("target {id} is not in item_ids"));
-        }
-        let (first, count) = (self.first_id, self.count);
-        let last = first + count as i128 - 1;
-        let reason = format!(
-            "target {id} is not an item: the {count} columns are the ids {first} to {last}"
-        );
-        Error::value(reason).hint(Hint::set("first_id", "N").because("if column 0 has another id"))
-    }
-}
+use super::Columns;
+use super::listed::Listed;
+use crate::cases::{Cases, Catalog, Rules, check_lengths};
+use crate::ids::{Bounds, Lists, Types};
+use crate::{Error, NEVER, NO_TARGET, Result, Runner, Slots, blocks};
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -179,6 +17,10 @@ pub struct Plan {
     pub allowed: Option<Vec<u64>>,
     /// Each case's excluded columns, which may repeat.
     pub excluded: Vec<u32>,
+    /// A target's count may stop once this many candidates beat it.
+    pub depth: Option<u32>,
+    /// Each case's only candidates, its targets among them; `None` if it has all columns.
+    pub(crate) listed: Option<Listed>,
     is_sorted: bool,
     excluded_bounds: Bounds,
 }
@@ -193,17 +35,12 @@ pub fn nan_score(case: usize, column: usize) -> Error {
 
 impl Plan {
     pub fn new(cases: &Cases<'_>, columns: &Columns, runner: &Runner<'_>) -> Result<Self> {
-        let items = if columns.named.is_some() {
-            "item_ids"
-        } else {
-            "the columns, which have no item_ids,"
-        };
-        cases.check((items, columns.types))?;
+        cases.check(columns.id_types())?;
         if cases.rules.check_spelling {
             cases.rules.ignore.ids().iter().try_for_each(|id| columns.check_spelling(id))?;
         }
         let mut plan = Self {
-            columns: columns.count,
+            columns: columns.len(),
             allowed: columns.allowed(cases.rules),
             ..Self::default()
         };
@@ -265,6 +102,77 @@ impl Plan {
             }
         }
         Ok(part)
+    }
+
+    /// Leaves each case only its targets and these ids.
+    pub fn restrict(
+        &mut self,
+        ids: &Lists<'_>,
+        columns: &Columns,
+        rules: &Rules,
+        runner: &Runner<'_>,
+    ) -> Result<()> {
+        check_lengths("candidates", ids.len(), self.cases())?;
+        Types::check(&[columns.id_types(), ("candidates", ids.ids.types)])?;
+        let jobs = blocks(0..ids.len(), (1 << 15) * ids.len() / ids.ids.len().max(1));
+        let parts =
+            runner.map(ids.ids.len() * 64, jobs, |cases| self.list(ids, cases, columns, rules))?;
+        let mut listed = Listed::default();
+        parts.iter().for_each(|part| listed.append(part));
+        self.listed = Some(listed);
+        Ok(())
+    }
+
+    fn list(
+        &self,
+        ids: &Lists<'_>,
+        cases: Range<usize>,
+        columns: &Columns,
+        rules: &Rules,
+    ) -> Result<Listed> {
+        let mut listed = Listed::default();
+        let mut is_taken = vec![false; self.columns];
+        let mut found = Vec::new();
+        for case in cases {
+            if ids.bounds.of(case).is_empty() && self.target_columns(case).next().is_some() {
+                let reason =
+                    "there are none, so the target would rank first; give some for each case";
+                return Err(Error::value(reason).in_case(case).in_input("candidates", None));
+            }
+            found.clear();
+            columns.find_all(&ids.ids, ids.bounds.of(case), &mut found);
+            let is_unknown = |&id: &_| !columns.has(id) && !rules.padding.contains(id, &ids.ids);
+            if found.len() < ids.bounds.of(case).len()
+                && let Some(id) = ids.row(case).find(is_unknown)
+            {
+                let reason = format!("{id} is not an item; check the first id, or the item ids");
+                return Err(Error::value(reason).in_case(case).in_input("candidates", None));
+            }
+            found.extend(self.target_columns(case).map(|(_, column)| column));
+            let excluded = self.excluded_from(case);
+            excluded.iter().for_each(|&column| is_taken[column as usize] = true);
+            let mut is_new = |column: usize| !std::mem::replace(&mut is_taken[column], true);
+            listed.columns.extend(
+                found.iter().filter(|&&at| is_new(at as usize) && self.is_allowed(at as usize)),
+            );
+            listed.bounds.push(listed.columns.len());
+            found.iter().chain(excluded).for_each(|&column| is_taken[column as usize] = false);
+        }
+        Ok(listed)
+    }
+
+    /// The slot and the column of each of the case's targets that has to be counted.
+    #[inline(always)]
+    pub fn target_columns(&self, case: usize) -> impl Iterator<Item = (usize, u32)> + Clone {
+        let slots = self.targets.of(case);
+        slots
+            .clone()
+            .zip(self.targets.values[slots].iter().copied())
+            .take_while(|&(_, at)| at < NO_TARGET)
+    }
+
+    pub fn targets_per_case(&self) -> usize {
+        self.targets.values.len().div_ceil(self.cases().max(1))
     }
 
     /// Must come before counting in tiles that hold only some of the columns.

@@ -6,8 +6,10 @@ use fearless_simd::{
     SimdElement, f32x16, f64x8, i8x64, i16x32, i32x16, i64x8, u8x64, u16x32, u32x16, u64x8,
 };
 
+pub type Mask<S, K> = <<K as Score>::Vector<S> as SimdBase<S>>::Mask;
+
 pub trait Score: 'static {
-    type Lane: SimdElement + Pod + Send + Sync;
+    type Lane: SimdElement<Mask: Into<i64>> + Pod + Send + Sync;
     type Vector<S: Simd>: SimdBase<S, Element = Self::Lane>;
     const LANES: usize = 64 / size_of::<Self::Lane>();
 
@@ -22,23 +24,60 @@ pub trait Score: 'static {
         raw
     }
 
+    /// An integer with the order of the key, which is not NaN.
+    fn ordinal(key: Self::Lane) -> i64;
+
+    /// The score that has this key.
+    fn to_f64(key: Self::Lane) -> f64;
+
     #[inline(always)]
     fn is_nan(_raw: Self::Lane) -> bool {
         false
     }
 
-    /// A bit for each lane that is NaN.
     #[inline(always)]
-    fn nans<S: Simd>(_raw: Self::Vector<S>) -> u64 {
-        0
+    fn nans<S: Simd>(simd: S, _raw: Self::Vector<S>) -> Mask<S, Self> {
+        SimdMask::splat(simd, false)
+    }
+
+    /// The lanes that beat `key`, or are NaN.
+    #[inline(always)]
+    fn beat_or_nan<S: Simd>(simd: S, raw: Self::Vector<S>, key: Self::Lane) -> Mask<S, Self> {
+        Self::keys(raw).simd_gt(key) | Self::nans(simd, raw)
     }
 }
+
+/// Evaluates `$work` with `$score` as the [`Score`] of a `DType`.
+macro_rules! with_score {
+    ($dtype:expr, $score:ident => $work:expr) => {
+        with_score!($dtype, $score, $work; F64: f64, F32: f32, I64: i64, I32: i32, I16: i16, I8: i8,
+            U64: u64, U32: u32, U16: u16, U8: u8, F16: super::score::F16, BF16: super::score::BF16)
+    };
+    ($dtype:expr, $score:ident, $work:expr; $($name:ident: $own:ty),*) => {
+        match $dtype {
+            $(crate::matrix::DType::$name => {
+                type $score = $own;
+                $work
+            })*
+        }
+    };
+}
+pub(super) use with_score;
 
 macro_rules! integers {
     ($($lane:ty => $vector:ident),*) => {$(
         impl Score for $lane {
             type Lane = $lane;
             type Vector<S: Simd> = $vector<S>;
+
+            #[inline(always)]
+            fn ordinal(key: $lane) -> i64 {
+                (i128::from(key) - i128::from(<$lane>::MIN) + i128::from(i64::MIN)) as i64
+            }
+
+            fn to_f64(key: $lane) -> f64 {
+                key as f64
+            }
         }
     )*};
 }
@@ -53,13 +92,28 @@ macro_rules! floats {
             type Vector<S: Simd> = $vector<S>;
 
             #[inline(always)]
+            fn ordinal(key: $lane) -> i64 {
+                let magnitude = key.abs().to_bits() as i64;
+                if key < 0.0 { -magnitude } else { magnitude }
+            }
+
+            fn to_f64(key: $lane) -> f64 {
+                key.into()
+            }
+
+            #[inline(always)]
             fn is_nan(raw: $lane) -> bool {
                 raw.is_nan()
             }
 
             #[inline(always)]
-            fn nans<S: Simd>(raw: $vector<S>) -> u64 {
-                raw.is_nan().to_bitmask()
+            fn nans<S: Simd>(_simd: S, raw: $vector<S>) -> Mask<S, Self> {
+                raw.is_nan()
+            }
+
+            #[inline(always)]
+            fn beat_or_nan<S: Simd>(_simd: S, raw: $vector<S>, key: $lane) -> Mask<S, Self> {
+                !raw.simd_le(key)
             }
         }
     )*};
@@ -89,12 +143,25 @@ impl<const INFINITY: i16> Score for Half<INFINITY> {
     }
 
     #[inline(always)]
+    fn ordinal(key: i16) -> i64 {
+        key.into()
+    }
+
+    fn to_f64(key: i16) -> f64 {
+        let magnitude: f64 = match INFINITY {
+            0x7C00 => half::f16::from_bits(key.unsigned_abs()).into(),
+            _ => half::bf16::from_bits(key.unsigned_abs()).into(),
+        };
+        magnitude.copysign(key.into())
+    }
+
+    #[inline(always)]
     fn is_nan(raw: i16) -> bool {
         raw & i16::MAX > INFINITY
     }
 
     #[inline(always)]
-    fn nans<S: Simd>(raw: i16x32<S>) -> u64 {
-        (raw & i16::MAX).simd_gt(INFINITY).to_bitmask()
+    fn nans<S: Simd>(_simd: S, raw: i16x32<S>) -> Mask<S, Self> {
+        (raw & i16::MAX).simd_gt(INFINITY)
     }
 }

@@ -1,16 +1,21 @@
 //! Every instruction set that this machine has, against a naive oracle.
 
+use std::ops::Range;
+
 use fearless_simd::dispatch;
 use half::{bf16, f16};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
-use super::Score;
 use super::kernel::{Count, Mark, Stretch};
 use super::many::Splitter;
+use super::oracle::check_scans;
 use super::score::{BF16, F16};
+use super::{Score, SparseScores, scan_scores};
+use crate::Result;
 use crate::ids::Bounds;
 use crate::lists::find_each;
+use crate::matrix::{DType, Layout, Source, Tile, View};
 use crate::simd::levels;
 
 fn oracle(values: &[f64], allowed: &[bool], target: usize) -> Count {
@@ -157,5 +162,88 @@ fn id_search_at_every_tail_length() {
                 "{name}"
             );
         }
+    }
+}
+
+/// A matrix that is lent out as a file would be, in windows narrower than a row.
+struct InWindows<'a>(View<'a>);
+
+impl Source for InWindows<'_> {
+    fn layout(&self) -> Layout {
+        self.0.layout()
+    }
+
+    fn window_bytes(&self) -> usize {
+        4096
+    }
+
+    fn window(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        visit: &mut dyn FnMut(View<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.0.window(rows, columns, visit)
+    }
+}
+
+/// Whole numbers around 0, of which fewer `levels` make more ties.
+fn random_scores(rows: usize, columns: usize, levels: i32) -> Vec<Vec<f64>> {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(5);
+    let mut score = || f64::from(random.random_range(0..levels) - levels / 2);
+    (0..rows).map(|_| (0..columns).map(|_| score()).collect()).collect()
+}
+
+fn check_matrix<T: bytemuck::Pod>(scores: &[Vec<f64>], dtype: DType, convert: fn(f64) -> T) {
+    let (rows, columns) = (scores.len(), scores[0].len());
+    let by_row: Vec<_> = scores.iter().flatten().map(|&score| convert(score)).collect();
+    let by_column: Vec<_> =
+        (0..by_row.len()).map(|at| by_row[at % rows * columns + at / rows]).collect();
+    let whole = Tile::of(&by_row, rows, columns, columns).view(dtype);
+    let turned = Tile::of(&by_column, columns, rows, rows).view(dtype).transposed();
+    let windows = InWindows(whole);
+    let sources: [(_, &dyn Source); 3] =
+        [("by row", &whole), ("by column", &turned), ("in windows", &windows)];
+    let mut scans = Vec::new();
+    for (name, level) in levels() {
+        scans.extend(
+            sources.map(|(form, source)| (format!("{dtype:?} {form}, {name}"), (level, source))),
+        );
+    }
+    check_scans(scores, &scans, |&(level, source), plan, goal, runner| {
+        scan_scores(level, source, plan, 0, goal, runner)
+    });
+}
+
+#[test]
+fn depth_top_k_and_candidates_equal_a_sort() {
+    for (columns, levels) in [(2, 2), (101, 5), (1100, 3), (4500, 250), (4500, 2000)] {
+        let scores = random_scores(9, columns, levels);
+        check_matrix(&scores, DType::F32, |score| score as f32);
+        check_matrix(&scores, DType::F16, f16::from_f64);
+        match levels {
+            ..256 => check_matrix(&scores, DType::I8, |score| score as i8),
+            _ => check_matrix(&scores, DType::F64, |score| score),
+        }
+    }
+}
+
+#[test]
+fn sparse_scores_equal_dense_ones() {
+    for (columns, levels) in [(2, 2), (64, 2), (101, 3), (300, 9)] {
+        let scores = random_scores(20, columns, levels);
+        let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+        for row in &scores {
+            // Some zeros are stored.
+            for (column, &score) in
+                (0..).zip(row).filter(|&(at, &score)| score != 0.0 || at % 7 == 0)
+            {
+                columns.push(column);
+                values.push(score);
+            }
+            offsets.push(values.len());
+        }
+        let sparse = SparseScores { offsets: &offsets, columns: &columns, values: &values };
+        check_scans(&scores, &[("sparse".into(), sparse)], SparseScores::scan);
     }
 }

@@ -61,9 +61,14 @@ impl Totals {
         Self { any_tie: ties.iter().any(|&tie| tie != [0, 0]), above, ties }
     }
 
-    /// With a `depth`, targets that so many candidates beat were not counted to the end.
-    pub fn finish(mut self, plan: &Plan, depth: Option<u32>) -> Ranks {
-        let limit = depth.unwrap_or(NO_TARGET);
+    /// Adds the counts of consecutive cases.
+    pub(crate) fn add(&mut self, plan: &Plan, cases: Range<usize>, counts: &[Count]) {
+        self.in_blocks(plan, [cases].into_iter(), |blocks| blocks[0].add(counts));
+    }
+
+    /// With a depth, targets that so many candidates beat were not counted to the end.
+    pub fn finish(mut self, plan: &Plan) -> Ranks {
+        let limit = plan.depth.unwrap_or(NO_TARGET);
         for (above, &column) in self.above.iter_mut().zip(&plan.targets.values) {
             let counted = if *above < limit { *above } else { UNSEEN };
             *above = if column < NO_TARGET { counted } else { column };
@@ -84,7 +89,7 @@ impl Totals {
         Ranks {
             above,
             ties: self.ties,
-            depth: Depth { stopped: depth, ..Depth::default() },
+            depth: Depth { stopped: plan.depth, ..Depth::default() },
             ..Ranks::default()
         }
     }

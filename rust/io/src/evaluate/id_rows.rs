@@ -24,7 +24,7 @@ impl<'a> IdRows<'a> {
     ) -> Result<Targets<'a>> {
         self.name_sparse("targets", columns)?;
         if self.is_matrix {
-            masks::check_targets(&self.rows.lists, columns.map(Columns::len), padding)?;
+            masks::check_ids("targets", &self.rows.lists, columns.map(Columns::len), padding)?;
         }
         Ok(self.rows)
     }
@@ -37,6 +37,14 @@ impl<'a> IdRows<'a> {
         self.name_sparse("exclude", columns)?;
         if self.is_matrix {
             masks::check_exclusions(&self.rows.lists, columns.map(Columns::len), padding)?;
+        }
+        Ok(self.rows.lists)
+    }
+
+    pub fn into_candidates(mut self, columns: &Columns, padding: &Padding) -> Result<Lists<'a>> {
+        self.name_sparse("candidates", Some(columns))?;
+        if self.is_matrix {
+            masks::check_ids("candidates", &self.rows.lists, Some(columns.len()), padding)?;
         }
         Ok(self.rows.lists)
     }

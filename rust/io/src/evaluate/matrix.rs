@@ -4,8 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ranktally_core::cases::{Cases, Targets};
 use ranktally_core::ids::{Bounds, Ids, Keys, Lists};
-use ranktally_core::scores::{Columns, Plan, Totals, count_scores};
-use ranktally_core::{Error, Ranks, Result, bail, simd};
+use ranktally_core::metrics::Tally;
+use ranktally_core::scores::{Columns, Goal, Plan, Totals, scan_scores};
+use ranktally_core::{Depth, Error, Ranks, Result, bail, simd};
 
 use super::IdRows;
 use super::Outcome;
@@ -17,6 +18,7 @@ use super::sink::{Position, Sink};
 use super::work::{Work, with_way_to_match};
 use crate::arrays::StoredArray;
 use crate::cells::ColumnSpec;
+use crate::columns::Role;
 use crate::join::{Claims, TargetTable};
 use crate::layout::{Pairing, Shape, matrix_array};
 use crate::options::{InputName, Options};
@@ -61,7 +63,18 @@ pub fn open_matrices(input: Input, role: &str, options: &Options) -> Result<Shar
         )));
     }
     shards_of(&table, role, |arrays| {
-        matrix_array(&arrays.iter().map(|array| array.name.as_str()).collect::<Vec<_>>(), role)
+        let names: Vec<_> = arrays.iter().map(|array| array.name.as_str()).collect();
+        let bears_on_ranks =
+            |name: &&&str| matches!(Role::of(name), Some(Role::Item | Role::Exclude));
+        if role == "scores"
+            && names.len() > 1
+            && let Some(name) = names.iter().find(bears_on_ranks)
+        {
+            bail!(
+                "the array '{name}' would be ignored here; save the scores alone, and pass it as item_ids or exclude"
+            );
+        }
+        matrix_array(&names, role)
     })
 }
 
@@ -218,21 +231,25 @@ fn in_form<'a>(
 
 fn count(work: &Work<'_>, shards: &Shards, columns: &Columns, cases: &Cases<'_>) -> Result<Ranks> {
     let mut plan = Plan::new(cases, columns, work.runner).map_err(with_way_to_match)?;
-    let mut totals = Totals::new(&plan);
+    plan.depth = work.tally.map_or(work.options.depth, Tally::deepest_cutoff);
+    let mut goal = Goal::Ranks(Totals::new(&plan));
     let mut first_case = 0;
     for (file, array) in shards {
         let counted = array.each_block(work.runner.threads(), |block, first_row| {
-            count_scores(
+            scan_scores(
                 simd::level(),
                 block,
                 &mut plan,
                 first_case + first_row,
-                &mut totals,
+                &mut goal,
                 work.runner,
             )
         });
         counted.map_err(|error| error.in_file(file))?;
         first_case += array.rows();
     }
-    Ok(totals.finish(&plan, None))
+    let Goal::Ranks(totals) = goal else { unreachable!("the goal is ranks") };
+    let ranks = totals.finish(&plan);
+    // A tally's figures are those of the whole ranking, so its settings name no depth.
+    Ok(if work.tally.is_some() { Ranks { depth: Depth::default(), ..ranks } } else { ranks })
 }

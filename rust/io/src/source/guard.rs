@@ -1,7 +1,7 @@
 //! Survives the bus error that follows when a mapped file is cut short by another process.
 
 #[cfg(unix)]
-pub use unix::{read_ahead, watch};
+pub use unix::{advise, watch};
 
 /// Windows does not let a mapped file shrink.
 #[cfg(not(unix))]
@@ -10,7 +10,7 @@ pub fn watch<T>(_map: &memmap2::Mmap, read: impl FnOnce() -> T) -> (T, bool) {
 }
 
 #[cfg(not(unix))]
-pub fn read_ahead(_map: &memmap2::Mmap) {}
+pub fn advise(_map: &memmap2::Mmap, _reads_all: bool) {}
 
 #[cfg(unix)]
 mod unix {
@@ -31,13 +31,17 @@ mod unix {
     static PREVIOUS: AtomicPtr<sigaction> = AtomicPtr::new(ptr::null_mut());
 
     /// Advice only: reading works without it.
-    pub fn read_ahead(map: &Mmap) {
+    pub fn advise(map: &Mmap, reads_all: bool) {
         // Huge pages make the disk read in large pieces, and are far quicker to map again.
         #[cfg(target_os = "linux")]
-        let advice = [Advice::HugePage, Advice::PopulateRead];
+        let _ = map.advise(Advice::HugePage);
+        #[cfg(target_os = "linux")]
+        let read_ahead = Advice::PopulateRead;
         #[cfg(not(target_os = "linux"))]
-        let advice = [Advice::WillNeed];
-        advice.into_iter().for_each(|advice| _ = map.advise(advice));
+        let read_ahead = Advice::WillNeed;
+        if reads_all {
+            let _ = map.advise(read_ahead);
+        }
     }
 
     /// Runs `read`, and says whether it met a fault in `map`, after which it saw only zeros.

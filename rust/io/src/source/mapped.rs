@@ -52,21 +52,13 @@ impl MatrixFile {
             _ => Err(io::ErrorKind::UnexpectedEof.into()),
         }
     }
-}
 
-impl Source for MatrixFile {
-    fn layout(&self) -> Layout {
-        self.layout
-    }
-
-    fn window_bytes(&self) -> usize {
-        self.window_bytes
-    }
-
-    fn window(
+    /// Unless it `reads_all`, a page is fetched only when it is touched.
+    fn lend(
         &self,
         rows: Range<usize>,
         columns: Range<usize>,
+        reads_all: bool,
         visit: &mut dyn FnMut(View<'_>) -> Result<()>,
     ) -> Result<()> {
         let (size, whole) = (self.layout.dtype.size(), self.layout);
@@ -98,7 +90,7 @@ impl Source for MatrixFile {
         // file short, the guard turns the fault into an error.
         let map =
             unsafe { MmapOptions::new().offset(from).len((to - from) as usize).map(&self.file)? };
-        guard::read_ahead(&map);
+        guard::advise(&map, reads_all);
         let (outcome, faulted) =
             guard::watch(&map, || visit(View::of(&map[(start - from) as usize..], layout, piece)));
         self.check_length()?;
@@ -106,5 +98,33 @@ impl Source for MatrixFile {
             bail!("part of the file could not be read; was it rewritten while in use?");
         }
         outcome
+    }
+}
+
+impl Source for MatrixFile {
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn window_bytes(&self) -> usize {
+        self.window_bytes
+    }
+
+    fn window(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        visit: &mut dyn FnMut(View<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.lend(rows, columns, true, visit)
+    }
+
+    fn lazy_window(
+        &self,
+        rows: Range<usize>,
+        columns: Range<usize>,
+        visit: &mut dyn FnMut(View<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.lend(rows, columns, false, visit)
     }
 }

@@ -1,0 +1,156 @@
+//! Items in the order that ends a search soonest: by falling norm, as long vectors score highest.
+
+use std::borrow::Cow;
+
+use fearless_simd::{Level, dispatch};
+
+use super::multiply::{Lane, PANEL, Panels};
+use super::screen::{CoarseItems, Kernel, slack};
+use crate::ids::Bounds;
+use crate::matrix::Tile;
+use crate::{Result, Runner};
+
+/// Shelves double in size from this one, so that a query meets few items before it has a bar.
+const FIRST_SHELF: usize = 128;
+/// The codes of a shelf stay in the second-level cache while the queries pass.
+const SHELF_BYTES: usize = 128 << 10;
+
+/// Transformed items, row after row.
+pub struct Vectors<'a, T: Lane> {
+    pub values: Cow<'a, [T]>,
+    pub biases: Cow<'a, [T]>,
+    pub dimensions: usize,
+}
+
+impl<T: Lane> Vectors<'_, T> {
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[T] {
+        &self.values[row * self.dimensions..][..self.dimensions]
+    }
+
+    pub fn tile(&self) -> Tile<'_, T> {
+        Tile::of(&self.values, self.biases.len(), self.dimensions, self.dimensions)
+    }
+
+    pub fn into_owned(self) -> Vectors<'static, T> {
+        Vectors {
+            values: self.values.into_owned().into(),
+            biases: self.biases.into_owned().into(),
+            dimensions: self.dimensions,
+        }
+    }
+
+    /// Packs some rows, as the type of the panels.
+    pub fn pack<U: Lane>(
+        &self,
+        rows: &[u32],
+        level: Level,
+        panels: &mut Panels<U>,
+        scratch: &mut Vec<U>,
+    ) {
+        scratch.clear();
+        for &row in rows {
+            scratch.extend(self.row(row as usize).iter().map(|&value| U::from_f64(value.into())));
+        }
+        let tile = Tile::of(scratch, rows.len(), self.dimensions, self.dimensions);
+        panels.pack(level, tile, self.dimensions, |at| {
+            U::from_f64(self.biases[rows[at] as usize].into())
+        });
+    }
+}
+
+#[derive(Clone)]
+pub struct Shelf {
+    /// The row of each item among the vectors.
+    pub rows: Vec<u32>,
+    /// `None` where there is no screen.
+    pub coarse: Option<CoarseItems>,
+    largest_norm: f64,
+    largest_bias: f64,
+}
+
+impl Shelf {
+    /// False if no item can score as much as `bar`, by Cauchy and Schwarz.
+    #[inline(always)]
+    pub fn may_reach(&self, query_norm: f64, bar: f64) -> bool {
+        let most = query_norm * self.largest_norm + self.largest_bias;
+        most >= bar || most.is_nan()
+    }
+}
+
+/// At least the vector's norm, with room for the rounding of a score.
+#[inline(always)]
+pub fn norm_bound<T: Lane>(vector: &[T]) -> f64 {
+    let mut sums = [T::default(); 16];
+    let (whole, rest) = vector.as_chunks::<16>();
+    for values in whole {
+        (0..16).for_each(|lane| sums[lane] += values[lane] * values[lane]);
+    }
+    let mut sum = rest.iter().fold(T::default(), |sum, &value| sum + value * value);
+    for width in [8, 4, 2, 1] {
+        (0..width).for_each(|lane| sums[lane] += sums[lane + width]);
+    }
+    sum += sums[0];
+    // The constant stands for squares that underflowed.
+    (sum.into() + 1e-30).sqrt() * (1.0 + f64::from(slack(vector.len())))
+}
+
+/// `check` is asked about each row whose norm or bias is not finite.
+pub fn arrange<T: Lane>(
+    vectors: &Vectors<'_, T>,
+    level: Level,
+    runner: &Runner<'_>,
+    check: impl Fn(usize) -> Result<()>,
+) -> Result<Vec<Shelf>> {
+    let bytes = size_of_val(&vectors.values[..]);
+    let mut norms = vec![0.0; vectors.biases.len()];
+    runner.map(bytes, norms.chunks_mut(2048).enumerate(), |(job, norms)| {
+        dispatch!(level, _ => for (row, norm) in (2048 * job..).zip(norms) {
+            *norm = norm_bound(vectors.row(row));
+        });
+        Ok(())
+    })?;
+    let is_suspect =
+        |&row: &usize| !(norms[row].is_finite() && vectors.biases[row].into().is_finite());
+    (0..norms.len()).filter(is_suspect).try_for_each(check)?;
+
+    let order = by_falling_norm(&norms);
+    let largest = (SHELF_BYTES / vectors.dimensions).clamp(FIRST_SHELF, 2048) / 64 * 64;
+    let mut rest = &order[..];
+    let shelves = std::iter::from_fn(|| {
+        let size = (order.len() - rest.len()).clamp(FIRST_SHELF, largest).min(rest.len());
+        rest.split_off(..size).filter(|rows| !rows.is_empty())
+    });
+    let shelves: Vec<_> = shelves.collect();
+    let kernel = Kernel::of(level, vectors.dimensions);
+    let slack = f64::from(slack(vectors.dimensions));
+    runner.map(4 * bytes, shelves.into_iter(), |rows| {
+        let biases = rows.iter().map(|&row| vectors.biases[row as usize].into());
+        Ok(Shelf {
+            rows: rows.to_vec(),
+            coarse: kernel.map(|kernel| {
+                let mut coarse = CoarseItems::new(kernel, rows.len(), vectors.dimensions);
+                let (mut panel, mut scratch) = (Panels::default(), Vec::new());
+                for (number, rows) in rows.chunks(PANEL).enumerate() {
+                    vectors.pack(rows, level, &mut panel, &mut scratch);
+                    coarse.set_panel(number, &panel);
+                }
+                coarse
+            }),
+            largest_norm: rows.iter().map(|&row| norms[row as usize]).fold(0.0, f64::max),
+            largest_bias: biases
+                .map(|bias: f64| bias + slack * bias.abs())
+                .fold(f64::MIN, f64::max),
+        })
+    })
+}
+
+/// To within 1%, which is enough: each shelf has its own bound. Equal norms keep their order.
+fn by_falling_norm(norms: &[f64]) -> Vec<u32> {
+    const CLASSES: u32 = 2048;
+    let class = |norm: f64| (norm as f32).to_bits() >> 16;
+    let largest = norms.iter().map(|&norm| class(norm)).max().unwrap_or(0);
+    let classes: Vec<_> =
+        norms.iter().map(|&norm| (largest - class(norm)).min(CLASSES - 1)).collect();
+    Bounds::group(&classes, CLASSES as usize).0
+}
