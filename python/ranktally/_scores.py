@@ -1,4 +1,4 @@
-"""Ranks from a matrix of scores."""
+"""Ranks and top-k lists from a matrix of scores."""
 
 from typing import Any
 
@@ -6,15 +6,17 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._cases import Cases, hints_for_arrays
-from ranktally._convert import check_matrix_shape, is_path
+from ranktally._convert import check_matrix_shape, is_path, is_sparse
 from ranktally._device import count_on_device, is_on_device
 from ranktally._driver import rank_input
 from ranktally._frames import has_default_columns, is_frame
 from ranktally._index import column_ids
 from ranktally._inputs import file_input
-from ranktally._matrices import is_stored, open_shards
+from ranktally._matrices import Shard, compressed_rows, is_stored, open_shards
 from ranktally._options import Options
 from ranktally._ranks import Ranks
+from ranktally._scan import start_scan, start_top_scan
+from ranktally._top import TopK
 from ranktally.errors import InputError
 
 
@@ -22,6 +24,8 @@ def rank_scores(
     scores: Any,
     targets: Any,
     *,
+    depth: int | None = None,
+    candidates: Any = None,
     first_id: int = 0,
     item_ids: Any = None,
     exclude: Any = None,
@@ -35,10 +39,13 @@ def rank_scores(
     """Find where each case's targets rank among its scores. Higher is better.
 
     Args:
-        scores: cases x items. An array or tensor, a `.npy` or `.safetensors` path, or a list of
-            such shards.
+        scores: cases x items. An array or tensor, a `.npy` or `.safetensors` path, a list of
+            such shards, or a SciPy sparse matrix, in which an absent score is 0.
         targets: for each case one id, several, or a mapping from id to gain. A dict, a table or
             a labelled Series is joined on `keys`.
+        depth: the largest cutoff that will be asked for. Results up to it are the same, and a
+            row is read only until so many items beat its targets.
+        candidates: for each case, the only ids that compete with its targets.
         first_id: the id of column 0.
         item_ids: the id of every column, instead of `first_id`.
         exclude: for each case, ids taken out of its ranking.
@@ -51,6 +58,7 @@ def rank_scores(
     """
     options = Options(
         ids="text",
+        depth=depth,
         first_id=first_id,
         item_ids=item_ids,
         exclude=exclude,
@@ -60,42 +68,91 @@ def rank_scores(
         on_unknown=on_unknown,
         threads=threads,
     )
-    is_array = type(scores) is np.ndarray
-    if not is_array and _are_files(scores):
+    if candidates is None and type(scores) is not np.ndarray and _are_files(scores):
         with hints_for_arrays("scores"):
             return _rank_files(scores, targets, keys, options._replace(kind="scores"))
     options = options.checked()
-    if not is_array and is_frame(scores) and not has_default_columns(scores, first_id):
-        _check_labelled_columns(scores, item_ids)
-    cases = Cases.of(scores, targets, keys, options)
-    if is_on_device(scores):
+    _check_column_labels(scores, options)
+    cases = Cases.of(scores, targets, keys, options, candidates)
+    if candidates is None and is_on_device(scores):
         check_matrix_shape(tuple(scores.shape), "scores")
         scan = start_scan("scores", tuple(scores.shape), cases, options)
         count_on_device(scores, scan)
-        return cases.ranks(scan.finish(), "matrix")
-    shards = open_shards(scores, "scores")
-    shape = (sum(shard.shape[0] for shard in shards), shards[0].shape[1])
-    scan = start_scan("scores", shape, cases, options)
-    first_case = 0
-    for shard in shards:
-        scan.count(shard, first_case)
-        first_case += shard.shape[0]
-    return cases.ranks(scan.finish(), "matrix")
+    else:
+        shape, shards = _open(scores)
+        scan = start_scan("scores", shape, cases, options)
+        _add(scan, scores, shards)
+    return cases.ranks(scan.ranks(), "matrix")
 
 
-def _check_labelled_columns(scores: Any, item_ids: Any) -> None:
-    if item_ids is None:
+def top_scores(
+    scores: Any,
+    k: int,
+    *,
+    candidates: Any = None,
+    first_id: int = 0,
+    item_ids: Any = None,
+    exclude: Any = None,
+    ignore: Any = None,
+    pad: Any = None,
+    keys: Any = None,
+    threads: int | None = None,
+) -> TopK:
+    """Find the `k` items with the highest scores in each case.
+
+    The other arguments are those of `rank_scores`.
+    """
+    options = Options(
+        ids="text",
+        first_id=first_id,
+        item_ids=item_ids,
+        exclude=exclude,
+        ignore=ignore,
+        pad=pad,
+        threads=threads,
+    ).checked()
+    _check_column_labels(scores, options)
+    shape, shards = _open(scores)
+    scan, cases = start_top_scan("scores", shape, scores, k, keys, candidates, options)
+    _add(scan, scores, shards)
+    return TopK._of(scan, k, cases.keys)
+
+
+def _check_column_labels(scores: Any, options: Options) -> None:
+    is_table = type(scores) is not np.ndarray and is_frame(scores)
+    if not is_table or has_default_columns(scores, options.first_id):
+        return
+    if options.item_ids is None:
         raise InputError(
             "the columns of scores are labelled; keep only those with scores, and pass "
             "item_ids=scores.columns, or pass scores.to_numpy() if the labels are no ids"
         )
     labels = list(map(str, getattr(scores, "column_names", scores.columns)))
-    ids = list(map(str, column_ids(item_ids)))
+    ids = list(map(str, column_ids(options.item_ids)))
     if labels != ids and set(labels) == set(ids):
         raise InputError(
             "the columns of scores have these ids in another order; pass item_ids=scores.columns",
             input="item_ids",
         )
+
+
+def _open(scores: Any) -> tuple[tuple[int, int], list[Shard] | None]:
+    """The whole shape, and the shards unless the matrix is sparse."""
+    if is_sparse(scores):
+        check_matrix_shape(scores.shape, "scores")
+        return scores.shape, None
+    shards = open_shards(scores, "scores")
+    return (sum(shard.shape[0] for shard in shards), shards[0].shape[1]), shards
+
+
+def _add(scan: _core.Scan, scores: Any, shards: list[Shard] | None) -> None:
+    if shards is None:
+        scan.add_sparse(*compressed_rows(scores))
+        return
+    first_case = 0
+    for shard in shards:
+        scan.add_scores(shard, first_case)
+        first_case += shard.shape[0]
 
 
 def _are_files(scores: Any) -> bool:
@@ -111,8 +168,3 @@ def _rank_files(scores: Any, targets: Any, keys: Any, options: Options) -> Ranks
     cases = Cases.of(None, targets, keys, options.checked())
     ranked = rank_input(file_input(scores), cases.targets, options._replace(exclude=cases.exclude))
     return cases.ranks(ranked.ranks._inner, "matrix", ranked.ranks.inputs["predictions"]["format"])
-
-
-def start_scan(name: str, shape: tuple[int, int], cases: Cases, options: Options) -> _core.Scan:
-    item_ids = column_ids(options.item_ids)
-    return _core.Scan(name, shape, (cases.targets, cases.exclude), item_ids, options)

@@ -64,7 +64,7 @@ fn read_alone(
         return Err(question.error.clone());
     }
     if table.input == InputName::Targets && table.sparse_width.is_none() {
-        masks::check_targets(&read.targets.lists, None, &options.rules.padding)?;
+        masks::check_ids("targets", &read.targets.lists, None, &options.rules.padding)?;
     }
     Ok((side, read))
 }
