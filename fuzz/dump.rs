@@ -37,6 +37,7 @@ libfuzzer_sys::fuzz_target!(init: stop_only_at_our_panics(), |bytes: &[u8]| {
             targets: (side_inputs == 1).then(|| Argument::Table(input().into())),
             exclude: (side_inputs == 2).then(|| Argument::Table(input().into())),
             item_ids: None,
+            items: None,
             options: &options,
             tally: None,
         };

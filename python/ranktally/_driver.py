@@ -36,9 +36,15 @@ def rank_input(
     options: Options,
     tally: _core.Tally | None = None,
     indexes: Sequence[Any] = (),
+    items: Any = None,
 ) -> Ranked:
-    """`indexes` are pandas indexes that are in the order of the predictions' rows."""
-    ranked = rank_partition(predictions, targets, options, tally, indexes)
+    """Ranks, and raises what the checks find.
+
+    Args:
+        indexes: pandas indexes that are in the order of the predictions' rows.
+        items: item embeddings as the core takes them, if the predictions are queries.
+    """
+    ranked = rank_partition(predictions, targets, options, tally, indexes, items)
     _core.check_together([ranked.checks], options.checked())
     return ranked
 
@@ -49,6 +55,7 @@ def rank_partition(
     options: Options,
     tally: _core.Tally | None = None,
     indexes: Sequence[Any] = (),
+    items: Any = None,
 ) -> Ranked:
     """Its figures count only once its checks have passed, with those of any other partitions."""
     if predictions.form == "dict" and (is_sparse(targets) or is_sparse(options.exclude)):
@@ -61,7 +68,7 @@ def rank_partition(
     files = [own.data for own in arguments if isinstance(own, TableInput) and own.form == "files"]
     if sum("-" in paths for paths in files) > 1:
         raise InputError("standard input can hold only one input; write the others to files")
-    outcome = _core.evaluate(arguments, options.checked(), tally, progress.get())
+    outcome = _core.evaluate(arguments, options.checked(), tally, progress.get(), items)
     if tally is not None:
         tally.merge(outcome["tally"])
     return Ranked.of(outcome)

@@ -4,12 +4,13 @@ from typing import Any
 
 from ranktally._cases import Cases
 from ranktally._items import open_items
-from ranktally._matrices import open_matrix
+from ranktally._matrices import Shard
 from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally._scan import start_scan, start_top_scan
 from ranktally._top import TopK
 from ranktally._types import Similarity
+from ranktally._vectors import open_vectors
 
 
 def rank_embeddings(
@@ -34,7 +35,7 @@ def rank_embeddings(
     """Rank the targets by `queries @ items.T + bias`, without building that matrix.
 
     Args:
-        queries: cases x dimensions; an array, a tensor, or a `.npy` or `.safetensors` path.
+        queries: cases x dimensions; an array, a tensor, a column of lists, or a file of either.
         items: items x dimensions, in the same forms, or an `ItemIndex`.
         bias: one number for each item.
         similarity: "dot", "cosine", or "l2" for minus the squared distance. The bias is added to
@@ -56,7 +57,8 @@ def rank_embeddings(
         on_unknown=on_unknown,
         threads=threads,
     ).checked()
-    left, right = open_matrix(queries, "queries"), open_items(items, bias, similarity, options)
+    (left, keys), right = _open_queries(queries, keys), open_items(items, bias, similarity, options)
+    options = right.with_ids(options)
     cases = Cases.of(queries, targets, keys, options, candidates)
     scan = start_scan("queries", (left.shape[0], right.shape[0]), cases, options)
     scan.add_embeddings(left, right.core)
@@ -92,8 +94,17 @@ def top_embeddings(
         pad=pad,
         threads=threads,
     ).checked()
-    left, right = open_matrix(queries, "queries"), open_items(items, bias, similarity, options)
+    (left, keys), right = _open_queries(queries, keys), open_items(items, bias, similarity, options)
+    options = right.with_ids(options)
     shape = (left.shape[0], right.shape[0])
     scan, cases = start_top_scan("queries", shape, queries, k, keys, candidates, options)
     scan.add_embeddings(left, right.core)
     return TopK._of(scan, k, cases.keys)
+
+
+def _open_queries(queries: Any, keys: Any) -> tuple[Shard, Any]:
+    """Keys that a file has beside the queries serve unless others are given."""
+    matrix, columns, _ = open_vectors(queries, "queries")
+    if keys is not None or not columns:
+        return matrix, keys
+    return matrix, columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))

@@ -8,6 +8,7 @@ from ranktally._index import index_of
 from ranktally._matrices import is_stored, open_matrix
 from ranktally._options import Options
 from ranktally._types import Similarity
+from ranktally._vectors import open_vectors
 from ranktally.errors import InputError
 
 
@@ -17,7 +18,7 @@ class ItemIndex:
     It holds its own copy, so make a new one after the model has changed.
 
     Args:
-        items: items x dimensions; an array, a tensor, or a `.npy` or `.safetensors` path.
+        items: items x dimensions; an array, a tensor, a column of lists, or a file of either.
         bias: one number for each item.
         similarity: "dot", "cosine" or "l2".
         threads: by default `OMP_NUM_THREADS`, else every core.
@@ -57,7 +58,16 @@ class Items(NamedTuple):
     shape: tuple[int, int]
     similarity: Similarity
     labels: Any
-    """The index of a DataFrame."""
+    """The index of a DataFrame or Series."""
+    ids: Any
+    """Those that a file has beside the vectors."""
+
+    def with_ids(self, options: Options) -> Options:
+        if self.ids is None:
+            return options
+        if options.item_ids is not None or options.first_id:
+            raise InputError("the file of items has their ids; give no other ids or first id")
+        return options._replace(item_ids=self.ids)
 
 
 def open_items(items: Any, bias: Any, similarity: Similarity | None, options: Options) -> Items:
@@ -73,11 +83,19 @@ def open_items(items: Any, bias: Any, similarity: Similarity | None, options: Op
 
 
 def _open_plain(items: Any, bias: Any, similarity: Similarity) -> Items:
-    vectors = open_matrix(items, "items")
+    vectors, ids, has_bias = open_vectors(items, "items")
+    if has_bias and bias is None:
+        raise InputError("the bias in the file of items would be ignored; give it as the bias")
     if bias is not None:
         bias = open_matrix(bias, "bias") if is_stored(bias) else as_array(bias, "bias")
     rows, dimensions = vectors.shape
-    return Items((vectors, bias, str(similarity)), (rows, dimensions), similarity, index_of(items))
+    return Items(
+        (vectors, bias, str(similarity)),
+        (rows, dimensions),
+        similarity,
+        index_of(items),
+        ids[0] if ids else None,
+    )
 
 
 def _check_labels(labels: Any, first_id: int) -> None:

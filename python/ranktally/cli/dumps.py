@@ -20,11 +20,13 @@ from ranktally.errors import InputError
 _MAX_NAMES = 6
 
 
-def rank_dump(parts: Sequence[str], reading: Reading, tally: _core.Tally | None = None) -> Ranked:
-    """With a progress bar on a terminal."""
+def rank_dump(
+    parts: Sequence[str], reading: Reading, tally: _core.Tally | None = None, items: Any = None
+) -> Ranked:
+    """With a progress bar on a terminal. With `items`, the dump holds queries."""
     predictions = file_input(replace(reading.predictions, data=list(parts)))
     with _progress_bar():
-        return rank_input(predictions, reading.targets, reading.options, tally)
+        return rank_input(predictions, reading.targets, reading.options, tally, items=items)
 
 
 def print_inputs(inputs: Inputs, run: str | None = None) -> None:

@@ -14,6 +14,14 @@ from ranktally._ranks import Ranks
 from ranktally._result import Result, new_tally
 from ranktally.cli.common import Json, Metrics, Ties, print_json
 from ranktally.cli.dumps import check_outputs, print_inputs, rank_dump
+from ranktally.cli.embeddings import (
+    Bias,
+    ItemVectors,
+    Queries,
+    SimilarityName,
+    check_flags,
+    open_item_file,
+)
 from ranktally.cli.reading import Reading, reads_dumps
 from ranktally.errors import InputError
 
@@ -24,13 +32,17 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 def score(
     reading: Reading,
     predictions: Annotated[
-        list[str],
+        list[str] | None,
         typer.Argument(
             metavar="PREDICTIONS...",
             help="A file, folder, glob or list of parts, or - for standard input: Parquet, Arrow, "
             "CSV, TSV, JSON, TREC, .npy, .npz or .safetensors; plain, gzip, zstd or zip.",
         ),
-    ],
+    ] = None,
+    queries: Queries = None,
+    items: ItemVectors = None,
+    bias: Bias = None,
+    similarity: SimilarityName = None,
     metrics: Metrics = None,
     ties: Ties = "expected",
     as_json: Json = False,
@@ -44,14 +56,16 @@ def score(
         Path | None, typer.Option(metavar="OUT", help="Save the ranks, for `ranktally compare`.")
     ] = None,
 ) -> None:
-    """Score a dump of predictions."""
+    """Score a dump of predictions, or embeddings."""
+    check_flags(predictions or [], queries, items, bias, similarity)
+    predictions = predictions or [str(queries)]
     tally = new_tally(metrics or None, ties)
     if per_case and per_case.suffix.lower() not in _SEPARATORS:
         raise InputError(f"--per-case {per_case}: the name must end in {', '.join(_SEPARATORS)}")
     outputs = [path for path in (per_case, save) if path]
-    check_outputs(outputs, predictions, reading)
+    check_outputs(outputs, [*predictions, *filter(None, [items, bias])], reading)
     first, *others = _core.find_parts(paths_of(predictions))
-    is_saved = _core.is_saved_ranks(first)
+    is_saved = not items and _core.is_saved_ranks(first)
     if is_saved:
         if others:
             raise InputError(
@@ -61,7 +75,10 @@ def score(
         ranks = Ranks.load(first)
         ranked = Ranked(ranks, [f"key_{part + 1}" for part in range(ranks._inner.key_parts)], [])
     else:
-        ranked = rank_dump(predictions, reading, None if outputs else tally)
+        vectors = None
+        if items:
+            vectors, reading = open_item_file(items, bias, similarity, reading)
+        ranked = rank_dump(predictions, reading, None if outputs else tally, vectors)
     if outputs or is_saved:
         tally.add(ranked.ranks._inner)
     result = Result._of(tally, ranked.ranks.inputs)

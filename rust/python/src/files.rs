@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use ranktally_io::arrays::saved;
+use ranktally_io::evaluate::Vectors;
 use ranktally_io::options::InputName;
 use ranktally_io::write::{self, PerCase};
 use ranktally_io::{evaluate, source};
 
 use crate::errors::Result;
-use crate::ids::{read_ids, read_keys};
+use crate::ids::{read_ids, read_keys, to_python};
 use crate::inputs::TableInput;
 use crate::matrix::StoredMatrix;
 use crate::options::GivenOptions;
@@ -34,6 +35,21 @@ pub fn open_matrices(
     let (input, options) = (table.open(InputName::Predictions)?, given.parse()?);
     let opened = run(py, None, None, |_| evaluate::open_matrices(input, role, &options))?;
     Ok(opened.into_iter().map(|(file, array)| StoredMatrix { file, array }).collect())
+}
+
+/// The queries or items in a file, the keys or ids beside them, and whether a bias is there too.
+#[pyfunction]
+pub fn open_vectors<'py>(
+    py: Python<'py>,
+    table: TableInput<'py>,
+    side: &str,
+    given: GivenOptions<'py>,
+) -> Result<(StoredMatrix, Vec<Bound<'py, PyAny>>, bool)> {
+    let (input, options) = (table.open(InputName::Predictions)?, given.parse()?);
+    let Vectors { file, matrix, labels, has_bias } =
+        run(py, None, None, |runner| evaluate::open_vectors(input, side, &options, runner))?;
+    let labels = labels.columns.iter().map(|ids| to_python(py, ids)).collect::<PyResult<_>>()?;
+    Ok((StoredMatrix { file, array: matrix }, labels, has_bias))
 }
 
 #[pyfunction]

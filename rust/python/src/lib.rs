@@ -32,8 +32,8 @@ mod _core {
     use crate::{
         embeddings::ItemIndex,
         files::{
-            find_parts, is_saved_ranks, load_ranks, open_matrices, spreadsheet_text, write_lists,
-            write_per_case,
+            find_parts, is_saved_ranks, load_ranks, open_matrices, open_vectors, spreadsheet_text,
+            write_lists, write_per_case,
         },
         ids::{IdRows, parse_ids},
         lists::{first_matches, rank_lists, rank_text_matrix},

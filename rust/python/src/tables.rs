@@ -2,11 +2,13 @@
 
 use pyo3::prelude::*;
 use ranktally_core::Error;
+use ranktally_core::embeddings::Items;
 use ranktally_io::evaluate::{self as driver, Argument, Inputs, Request};
 use ranktally_io::join::DeferredChecks;
 use ranktally_io::options::{InputName, Options};
 use ranktally_io::tables::{ColumnInfo, DataKind, Schema};
 
+use crate::embeddings::GivenItems;
 use crate::errors::Result;
 use crate::ids::{IdRows, read_ids, read_keys, read_rows, to_python};
 use crate::inputs::TableInput;
@@ -51,6 +53,7 @@ impl Arguments<'_> {
             item_ids: argument(item_ids, InputName::ItemIds, read_ids)?,
             // Last, as the others would end its stream if they came from the same connection.
             predictions: predictions.open(InputName::Predictions)?,
+            items: None,
             options,
             tally: None,
         })
@@ -83,7 +86,8 @@ impl<'py> Outcome<'py> {
     }
 }
 
-/// With a `tally`, the cases go to a new one like it instead of being kept.
+/// With a `tally`, the cases go to a new one like it instead of being kept. With `items`, the
+/// predictions are queries.
 #[pyfunction]
 pub fn evaluate<'py>(
     py: Python<'py>,
@@ -91,12 +95,18 @@ pub fn evaluate<'py>(
     given: GivenOptions<'py>,
     tally: Option<PyRef<'py, Tally>>,
     progress: Option<Py<PyAny>>,
+    items: Option<GivenItems<'py>>,
 ) -> Result<Outcome<'py>> {
     let options = given.parse()?;
-    let request =
-        Request { tally: tally.as_ref().map(|tally| &tally.0), ..arguments.request(&options)? };
-    let outcome =
-        run(py, given.threads, progress.as_ref(), |runner| driver::evaluate(request, runner))?;
+    let evaluate = |items: Option<Items<'_>>| {
+        let tally = tally.as_ref().map(|tally| &tally.0);
+        let request = Request { tally, items, ..arguments.request(&options)? };
+        run(py, given.threads, progress.as_ref(), |runner| driver::evaluate(request, runner))
+    };
+    let outcome = match items {
+        Some(items) => items.with_items(given.threads, |items| evaluate(Some(items)))?,
+        None => evaluate(None)?,
+    };
     Outcome::of(py, outcome)
 }
 

@@ -44,6 +44,23 @@ pub struct StoredArray {
 }
 
 impl StoredArray {
+    /// A matrix in a temporary file, from the bytes of its rows.
+    pub fn temporary<'a>(
+        shape: [usize; 2],
+        dtype: DType,
+        blocks: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Self> {
+        Ok(Self {
+            name: String::new(),
+            shape: shape.into(),
+            element: Element::Number(dtype),
+            swapped: false,
+            by_column: false,
+            location: Location::File(PlainFile::temporary_of(blocks)?),
+            offset: 0,
+        })
+    }
+
     pub fn rows(&self) -> usize {
         self.shape.first().copied().unwrap_or(1)
     }

@@ -93,8 +93,9 @@ fn predictions(tables: &Tables<'_>, plan: &Plan) -> Description {
         }
     };
     let (role, names) = own.shape.columns();
-    description.layout = layout;
-    description.add(role, names);
+    let has_queries = tables.items.is_some();
+    description.layout = if has_queries { "embeddings" } else { layout };
+    description.add(if has_queries { Role::Predictions } else { role }, names);
     own.order.iter().for_each(|order| description.add(order.role, [&order.name]));
     let is_map = names
         .first()

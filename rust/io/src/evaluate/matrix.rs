@@ -1,8 +1,9 @@
-//! A matrix of scores in one file or in shards.
+//! A matrix of scores in one file or in shards, or the queries whose similarities make one.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use ranktally_core::cases::{Cases, Targets};
+use ranktally_core::embeddings::Embeddings;
 use ranktally_core::ids::{Bounds, Ids, Keys, Lists};
 use ranktally_core::metrics::Tally;
 use ranktally_core::scores::{Columns, Goal, Plan, Totals, scan_scores};
@@ -16,14 +17,14 @@ use super::plan::{Opened, table_of};
 use super::repeats::{Repeats, note_folder_runs};
 use super::separators::any_has_separator;
 use super::sink::{Position, Sink};
+use super::vectors::matrix_of;
 use super::work::{Work, with_way_to_match};
 use crate::arrays::StoredArray;
-use crate::cells::ColumnSpec;
 use crate::columns::Role;
 use crate::join::{Claims, TargetTable};
 use crate::layout::{Pairing, Shape, matrix_array};
 use crate::options::{InputName, Options};
-use crate::tables::{Input, Order, Table};
+use crate::tables::{Input, Table};
 
 /// Each file's name and its matrix.
 type Shards = Vec<(String, StoredArray)>;
@@ -84,16 +85,23 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
     let Shape::Matrix { scores, .. } = &plan.layout.rankings.shape else {
         unreachable!("the layout is a matrix")
     };
-    let shards = shards_of(table, "scores", |arrays| {
-        match arrays.iter().position(|array| array.name == *scores) {
-            Some(at) => Ok(at),
-            None if arrays.len() == 1 => Ok(0),
-            None => bail!("there is no array '{scores}'"),
+    let shards = match work.tables.items {
+        Some(_) => {
+            let queries = matrix_of(table, scores, "queries", work.runner)?;
+            vec![(table.file.clone().unwrap_or_default(), queries)]
         }
-    })?;
-    let (rows, width) = (shards.iter().map(|(_, array)| array.rows()).sum(), shards[0].1.width());
+        None => shards_of(table, "scores", |arrays| {
+            match arrays.iter().position(|array| array.name == *scores) {
+                Some(at) => Ok(at),
+                None if arrays.len() == 1 => Ok(0),
+                None => bail!("there is no array '{scores}'"),
+            }
+        })?,
+    };
+    let rows = shards.iter().map(|(_, array)| array.rows()).sum();
+    let width = work.tables.items.map_or(shards[0].1.width(), |items| items.len());
     let columns = Columns::new(width, work.options.first_id, item_ids(work, width)?.as_ref())?;
-    let keys = read_ids(work, table, &plan.rankings.keys)?;
+    let keys = table.read_ids(&plan.rankings.keys, work.runner)?;
     keys.validate(rows)?;
     let inline = match (&plan.targets, plan.layout.pairing) {
         (Some(specs), Pairing::Inline) => Some(TargetTable::read(table, specs, work.runner)?),
@@ -190,17 +198,6 @@ fn check_no_copied_shard(
     repeats.check(work)
 }
 
-fn read_ids(work: &Work<'_>, table: &Table, specs: &[ColumnSpec]) -> Result<Keys> {
-    let mut all = Keys::default();
-    if !specs.is_empty() {
-        let read = |batch: crate::tables::Batch| {
-            Ok(Keys::new(batch.columns.into_iter().map(|column| column.lists.ids).collect()))
-        };
-        table.map(specs, Order::Any, work.runner, read)?.iter().for_each(|part| all.append(part));
-    }
-    Ok(all)
-}
-
 fn item_ids(work: &Work<'_>, width: usize) -> Result<Option<Ids<'static>>> {
     let given = match (&work.tables.item_ids, &work.plan.item_ids) {
         (Some(Opened::Rows(ids)), _) => Some(ids.clone().into_owned()),
@@ -221,7 +218,8 @@ fn item_ids(work: &Work<'_>, width: usize) -> Result<Option<Ids<'static>>> {
     };
     let mut ids = given;
     // Each shard may have its own copy.
-    for beside in read_ids(work, &work.tables.predictions, &work.plan.rankings.items)?.columns {
+    for beside in work.tables.predictions.read_ids(&work.plan.rankings.items, work.runner)?.columns
+    {
         let known = ids.get_or_insert_with(|| beside.take(0..width.min(beside.len())));
         if !beside.iter().eq(known.iter().cycle().take(beside.len())) {
             bail!(
@@ -262,16 +260,15 @@ fn count(work: &Work<'_>, shards: &Shards, columns: &Columns, cases: &Cases<'_>)
     let mut goal = Goal::Ranks(Totals::new(&plan));
     let mut first_case = 0;
     for (file, array) in shards {
-        let counted = array.each_block(work.runner.threads(), |block, first_row| {
-            scan_scores(
-                simd::level(),
-                block,
-                &mut plan,
-                first_case + first_row,
-                &mut goal,
-                work.runner,
-            )
-        });
+        let (level, runner) = (simd::level(), work.runner);
+        let counted = match work.tables.items {
+            Some(items) => array.map(runner.threads()).and_then(|queries| {
+                Embeddings { queries: &queries, items, level }.scan(&mut plan, &mut goal, runner)
+            }),
+            None => array.each_block(runner.threads(), |block, first_row| {
+                scan_scores(level, block, &mut plan, first_case + first_row, &mut goal, runner)
+            }),
+        };
         counted.map_err(|error| error.in_file(file))?;
         first_case += array.rows();
     }

@@ -13,8 +13,10 @@ mod plan;
 mod repeats;
 mod separators;
 mod sink;
+mod vectors;
 mod work;
 
+use ranktally_core::embeddings::Items;
 use ranktally_core::ids::{Ids, Keys};
 use ranktally_core::metrics::Tally;
 use ranktally_core::{Error, Hint, Ranks, Result, Runner, bail};
@@ -25,6 +27,7 @@ pub use id_rows::IdRows;
 pub use log::{Log, LogColumns, LogRows};
 pub use matrix::open_matrices;
 use plan::{Plan, Tables};
+pub use vectors::{Vectors, open_vectors};
 use work::Work;
 
 use crate::join::DeferredChecks;
@@ -47,6 +50,8 @@ pub struct Request<'a> {
     pub targets: Option<Argument<IdRows<'a>>>,
     pub exclude: Option<Argument<IdRows<'a>>>,
     pub item_ids: Option<Argument<Ids<'a>>>,
+    /// With these, the predictions are queries.
+    pub items: Option<Items<'a>>,
     pub options: &'a Options,
     /// If there is one, cases are added to one like it instead of being kept.
     pub tally: Option<&'a Tally>,

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use ranktally_core::embeddings::Items;
 use ranktally_core::ids::Ids;
 use ranktally_core::{Error, Hint, Result, Runner};
 
@@ -47,6 +48,7 @@ pub struct Tables<'a> {
     pub targets: Option<Opened<IdRows<'a>>>,
     pub exclude: Option<Opened<IdRows<'a>>>,
     pub item_ids: Option<Opened<Ids<'a>>>,
+    pub items: Option<Items<'a>>,
     /// Known once the ids of a matrix's columns have been read.
     pub item_ids_have_separators: AtomicBool,
 }
@@ -65,6 +67,7 @@ impl<'a> Tables<'a> {
             targets: Opened::of(InputName::Targets, request.targets, options)?,
             exclude: Opened::of(InputName::Exclude, request.exclude, options)?,
             item_ids: Opened::of(InputName::ItemIds, request.item_ids, options)?,
+            items: request.items,
             item_ids_have_separators: AtomicBool::default(),
         })
     }
@@ -115,6 +118,7 @@ impl<'a> Columns<'a> {
             file: self.table.file.as_deref(),
             named: &self.table.options.columns,
             arrays: &self.shapes,
+            holds_queries: false,
         }
     }
 
@@ -293,7 +297,8 @@ impl Plan {
             (None, Some(_)) => TargetsIn::Memory,
             (None, None) => TargetsIn::Predictions,
         };
-        let layout = Layout::of(&ours.described(), targets_in, options)?;
+        let predictions = Described { holds_queries: tables.items.is_some(), ..ours.described() };
+        let layout = Layout::of(&predictions, targets_in, options)?;
         let rankings = ranking_columns(&ours, &layout)?;
         let words = match &layout.rankings.shape {
             Shape::Matrix { .. } if !tables.item_ids_have_separators.load(Relaxed) => Words::Own,

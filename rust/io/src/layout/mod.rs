@@ -11,6 +11,7 @@ mod roles;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod vectors;
 
 use ranktally_core::Result;
 
@@ -19,6 +20,7 @@ pub use pairing::{Pairing, key_names, pair_keys};
 pub use rankings::{OrderColumn, RankingLayout, Shape};
 pub use roles::{ArrayShape, Described, KeyColumn, RoleResolver};
 pub use targets::{GradeQuestion, TargetIds, TargetLayout};
+pub use vectors::{item_id_column, take_vectors};
 
 use crate::options::{InputName, Options};
 
@@ -47,6 +49,7 @@ impl Layout {
         let is_inline = matches!(targets, TargetsIn::Predictions);
         let mut ours = RoleResolver::new(predictions, InputName::Predictions, is_inline, options)?;
         let mut rankings = match predictions.arrays {
+            _ if predictions.holds_queries => vectors::queries(&mut ours)?,
             [] => RankingLayout::of(&mut ours)?,
             shapes => arrays::rankings(&mut ours, shapes, options.kind)?,
         };

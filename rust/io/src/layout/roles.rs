@@ -39,6 +39,8 @@ pub struct Described<'a> {
     pub named: &'a NamedColumns,
     /// Empty unless it is a file of arrays.
     pub arrays: &'a [ArrayShape],
+    /// Its rows are embeddings, to be compared with those of the items.
+    pub holds_queries: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -11,7 +11,13 @@ fn described<'a>(names: &str, named: &'a NamedColumns) -> Described<'a> {
         (_, Some(name)) => ColumnInfo::new(name, DataKind::Number),
         _ => ColumnInfo::new(name, DataKind::Text),
     };
-    Described { schema: Schema::new(names.split(' ').map(column)), file: None, named, arrays: &[] }
+    Described {
+        schema: Schema::new(names.split(' ').map(column)),
+        file: None,
+        named,
+        arrays: &[],
+        holds_queries: false,
+    }
 }
 
 fn layout(predictions: &str, targets: Option<&str>, columns: &[(&str, &str)]) -> Result<Layout> {

@@ -8,7 +8,7 @@ mod parts;
 mod pipe;
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -109,8 +109,16 @@ pub struct PlainFile {
 
 impl PlainFile {
     pub fn temporary(bytes: &mut dyn Read) -> Result<Self> {
+        Self::filled_by(|file| io::copy(bytes, file).map(drop))
+    }
+
+    pub fn temporary_of<'a>(mut blocks: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
+        Self::filled_by(|file| blocks.try_for_each(|block| file.write_all(block)))
+    }
+
+    fn filled_by(write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Self> {
         let (mut file, path) = tempfile::NamedTempFile::with_prefix("ranktally-")?.into_parts();
-        io::copy(bytes, &mut file)?;
+        write(&mut file)?;
         Ok(Self { path: path.to_path_buf(), _temporary: Some(Arc::new(path)) })
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use ranktally_core::ids::Keys;
 use ranktally_core::{Error, Hint, Result, Runner, bail};
 
 use super::array_file::ArrayFile;
@@ -322,6 +323,18 @@ impl Table {
         let mut outputs = outputs.into_inner().unwrap();
         outputs.sort_unstable_by_key(|(first_row, _)| *first_row);
         Ok(outputs.into_iter().map(|(_, output)| output).collect())
+    }
+
+    /// Whole columns of one id each.
+    pub fn read_ids(&self, specs: &[ColumnSpec], runner: &Runner<'_>) -> Result<Keys> {
+        let mut all = Keys::default();
+        if !specs.is_empty() {
+            let read = |batch: Batch| {
+                Ok(Keys::new(batch.columns.into_iter().map(|column| column.lists.ids).collect()))
+            };
+            self.map(specs, Order::Any, runner, read)?.iter().for_each(|part| all.append(part));
+        }
+        Ok(all)
     }
 
     fn jobs(&self, number: usize, specs: &[ColumnSpec]) -> Result<Jobs> {
