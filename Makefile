@@ -27,7 +27,7 @@ lint: .venv/.built .venv/.group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-BENCH ?= scorer shapes dumps embeddings
+BENCH ?= scorer shapes dumps embeddings shortcuts
 bench: .venv/.built .venv/.group-all
 	for name in $(BENCH); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/$$name.py || exit; done
 

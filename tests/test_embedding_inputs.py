@@ -32,6 +32,9 @@ def mrr_at_10(scores):
 COLUMNS = {
     "pandas": lambda rows: pd.Series(list(rows)),
     "pandas of lists": lambda rows: pd.Series(rows.tolist()),
+    "pandas of Arrow lists": lambda rows: pd.Series(
+        list(rows), dtype=pd.ArrowDtype(pa.list_(pa.float32()))
+    ),
     "polars list": lambda rows: pl.Series(rows.tolist()),
     "polars array": pl.Series,
     "arrow": lambda rows: pa.array(list(rows)),

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-import torch
 from oracle import RULES, assert_same, outcome
 from scipy import sparse
 
@@ -100,7 +99,7 @@ def test_candidates_equal_excluding_the_rest(random, tmp_path, count):
     rest = all_but(np.hstack([listed, targets]), 200)
     expected = rt.rank_scores(scores, targets, exclude=rest)
     np.save(path := tmp_path / "scores.npy", scores)
-    for given in (scores, path, sparse.csr_array(scores), torch.from_numpy(scores)):
+    for given in (scores, path, sparse.csr_array(scores)):
         assert_same(rt.rank_scores(given, targets, candidates=listed), expected)
     for given in (items, rt.ItemIndex(items)):
         assert_same(rt.rank_embeddings(queries, given, targets, candidates=listed), expected)

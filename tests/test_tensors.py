@@ -80,3 +80,17 @@ def test_lists_and_embeddings(torch):
     table = torch.nn.Embedding(90, 50, _weight=torch.tensor(SCORES.T, dtype=torch.bfloat16))
     ranks = rt.rank_embeddings(torch.eye(50), table.weight, TARGETS)
     assert_same(ranks, rt.rank_scores(SCORES, TARGETS))
+
+
+@pytest.mark.usefixtures("_either_path")
+def test_depth_candidates_and_lists(torch):
+    tensor = torch.tensor(SCORES).bfloat16()
+    targets, listed = RANDOM.integers(0, 90, 50), RANDOM.integers(1, 90, (50, 20))
+    ranks = rt.rank_scores(tensor, targets, depth=30)
+    assert_same(ranks, rt.rank_scores(SCORES, targets), ["mrr@30"])
+    assert ranks.depth == 30
+    assert_same(
+        rt.rank_scores(tensor, targets, candidates=torch.tensor(listed)),
+        rt.rank_scores(SCORES, targets, candidates=listed),
+    )
+    assert np.array_equal(rt.top_scores(tensor, 9).scores, tensor.topk(9).values.float())

@@ -72,6 +72,16 @@ pub fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// Asks for every cache line of `values`.
+#[inline(always)]
+pub fn prefetch_all<T>(values: &[T]) {
+    let start = values.as_ptr().cast::<u8>();
+    let skew = start.addr() % 64;
+    for offset in (0..skew + size_of_val(values)).step_by(64) {
+        prefetch(start.wrapping_sub(skew).wrapping_add(offset));
+    }
+}
+
 /// Runs `work` in a function of its own that is compiled for `simd`, to keep a hot loop small.
 #[inline(never)]
 pub fn outlined<S: Simd, T>(simd: S, work: impl FnOnce() -> T) -> T {

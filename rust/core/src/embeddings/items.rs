@@ -6,7 +6,7 @@ use std::ops::Range;
 use fearless_simd::Level;
 
 use super::multiply::{Lane, first_not_finite};
-use super::shelves::{Shelf, Vectors, arrange};
+use super::shelves::{Order, Shelf, Vectors, arrange};
 use super::space::{Similarity, Space, read_rows};
 use crate::matrix::{DType, Source, Tile, View};
 use crate::{Error, Result, Runner, blocks};
@@ -148,13 +148,14 @@ impl<'a> Items<'a> {
     pub(super) fn chunk<T: Lane>(
         &self,
         items: Range<usize>,
+        order: Order,
         level: Level,
         runner: &Runner<'_>,
     ) -> Result<Chunk<'a, T>> {
         let vectors = self.vectors::<T>(items.clone(), runner)?;
         let shelves = match self.shelves {
             Some(shelves) => Cow::Borrowed(shelves),
-            None => Cow::Owned(arrange(&vectors, level, runner, |at| {
+            None => Cow::Owned(arrange(&vectors, order, level, runner, |at| {
                 self.check(items.start + at, level)
             })?),
         };
@@ -207,10 +208,10 @@ impl ItemIndex {
     pub fn new(items: Items<'_>, level: Level, runner: &Runner<'_>) -> Result<Self> {
         let all = 0..items.len();
         let (stored, shelves) = if items.space.is_single {
-            let chunk = items.chunk::<f32>(all, level, runner)?;
+            let chunk = items.chunk::<f32>(all, Order::FallingNorm, level, runner)?;
             (Stored::Single(chunk.vectors.into_owned()), chunk.shelves.into_owned())
         } else {
-            let chunk = items.chunk::<f64>(all, level, runner)?;
+            let chunk = items.chunk::<f64>(all, Order::FallingNorm, level, runner)?;
             (Stored::Double(chunk.vectors.into_owned()), chunk.shelves.into_owned())
         };
         Ok(Self { space: items.space.clone(), stored, shelves })

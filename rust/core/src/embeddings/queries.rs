@@ -9,7 +9,7 @@ use super::items::score_overflow;
 use super::multiply::{Lane, PAIRS, Pair, first_not_finite, score_pairs};
 use super::space::{Similarity, read_rows, squared_norm};
 use crate::scores::{Plan, TopK};
-use crate::simd::prefetch;
+use crate::simd::prefetch_all;
 use crate::{Error, Result, blocks};
 
 pub struct Queries<T> {
@@ -58,7 +58,7 @@ impl<T: Lane> Queries<T> {
             for (tile, &(_, item)) in
                 in_place.iter().cycle().zip(pairs.iter().skip(PAIRS * (number + 1)).take(PAIRS))
             {
-                tile.row(item).chunks(64 / size_of::<T>()).for_each(|line| prefetch(line.as_ptr()));
+                prefetch_all(tile.row(item));
             }
             let pair = |at: usize| Pair {
                 query: self.row(batch[at].0 - self.cases.start),

@@ -8,13 +8,15 @@ use super::items::{Chunk, score_overflow};
 use super::multiply::{Aligned, Lane, PAIRS, PANEL, Pair, Panels, ROWS, score_pairs};
 use super::queries::Queries;
 use super::screen::{CoarseQueries, Kernel, Live};
-use super::shelves::{Shelf, norm_bound};
+use super::shelves::{Order, Shelf, norm_bound};
 use super::{Embeddings, WAVE_BYTES};
 use crate::scores::Plan;
-use crate::simd::set_bits;
+use crate::simd::{prefetch_all, set_bits};
 use crate::{Result, Runner, blocks};
 
 const MAX_QUERIES_PER_BLOCK: usize = 384;
+/// With fewer, sorting the items by norm takes longer than it saves.
+const MIN_QUERIES_TO_SORT: usize = 768;
 /// Scoring one item alone takes as long as scoring so many in a panel.
 const PAIR_COST: usize = 16;
 
@@ -36,6 +38,8 @@ pub fn search<T: Lane, C: Collector<T>>(
     mut finish: impl FnMut(Vec<(Range<usize>, C)>) -> Result<()>,
 ) -> Result<()> {
     let row_bytes = input.dimensions() * size_of::<T>();
+    let order =
+        if plan.cases() < MIN_QUERIES_TO_SORT { Order::AsGiven } else { Order::FallingNorm };
     let mut chunk: Option<Chunk<'_, T>> = None;
     runner.expect((plan.cases() * plan.columns) as u64);
     for wave in blocks(0..plan.cases(), WAVE_BYTES / (row_bytes + state_bytes + 64)) {
@@ -46,7 +50,7 @@ pub fn search<T: Lane, C: Collector<T>>(
         for items in input.items.chunks::<T>().chain((plan.columns == 0).then_some(0..0)) {
             if chunk.as_ref().is_none_or(|chunk| chunk.items != items) {
                 drop(chunk.take());
-                chunk = Some(input.items.chunk(items, input.level, runner)?);
+                chunk = Some(input.items.chunk(items, order, input.level, runner)?);
             }
             let chunk = chunk.as_ref().expect("it was just made");
             let work = wave.len().saturating_mul(chunk.items.len() * row_bytes / 32);
@@ -175,7 +179,10 @@ impl<'a, T: Lane, C: Collector<T>> Block<'a, T, C> {
     }
 
     fn score_near(&mut self, chunk: &Chunk<'_, T>, pairs: &[(u32, u32)]) -> Result<()> {
-        for batch in pairs.chunks(PAIRS) {
+        for (number, batch) in pairs.chunks(PAIRS).enumerate() {
+            for &(_, item) in pairs.iter().skip(PAIRS * (number + 2)).take(PAIRS) {
+                prefetch_all(chunk.vectors.row(item as usize));
+            }
             let pair = |at: usize| {
                 let (row, item) = (batch[at].0 as usize, batch[at].1 as usize);
                 Pair {

@@ -8,12 +8,16 @@ use super::multiply::{Lane, PANEL, Panels};
 use super::screen::{CoarseItems, Kernel, slack};
 use crate::ids::Bounds;
 use crate::matrix::Tile;
+use crate::simd::{READ_AHEAD, prefetch, prefetch_all};
 use crate::{Result, Runner};
 
 /// Shelves double in size from this one, so that a query meets few items before it has a bar.
 const FIRST_SHELF: usize = 128;
 /// The codes of a shelf stay in the second-level cache while the queries pass.
 const SHELF_BYTES: usize = 128 << 10;
+
+/// A shelf's rows lie anywhere in memory, so they are asked for early.
+const ROWS_AHEAD: usize = 8;
 
 /// Transformed items, row after row.
 pub struct Vectors<'a, T: Lane> {
@@ -40,7 +44,7 @@ impl<T: Lane> Vectors<'_, T> {
         }
     }
 
-    /// Packs some rows, as the type of the panels.
+    /// Packs one row or more, as the type of the panels.
     pub fn pack<U: Lane>(
         &self,
         rows: &[u32],
@@ -48,14 +52,21 @@ impl<T: Lane> Vectors<'_, T> {
         panels: &mut Panels<U>,
         scratch: &mut Vec<U>,
     ) {
-        scratch.clear();
-        for &row in rows {
-            scratch.extend(self.row(row as usize).iter().map(|&value| U::from_f64(value.into())));
+        let bias = |at: usize| U::from_f64(self.biases[rows[at] as usize].into());
+        if T::DTYPE == U::DTYPE && rows.is_sorted_by(|a, b| a + 1 == *b) {
+            let values = bytemuck::cast_slice(&self.values[rows[0] as usize * self.dimensions..]);
+            let tile = Tile::of(values, rows.len(), self.dimensions, self.dimensions);
+            return panels.pack(level, tile, self.dimensions, bias);
         }
-        let tile = Tile::of(scratch, rows.len(), self.dimensions, self.dimensions);
-        panels.pack(level, tile, self.dimensions, |at| {
-            U::from_f64(self.biases[rows[at] as usize].into())
+        scratch.clear();
+        dispatch!(level, _ => for (at, &row) in rows.iter().enumerate() {
+            if let Some(&later) = rows.get(at + ROWS_AHEAD) {
+                prefetch_all(self.row(later as usize));
+            }
+            scratch.extend(self.row(row as usize).iter().map(|&value| U::from_f64(value.into())));
         });
+        let tile = Tile::of(scratch, rows.len(), self.dimensions, self.dimensions);
+        panels.pack(level, tile, self.dimensions, bias);
     }
 }
 
@@ -70,6 +81,42 @@ pub struct Shelf {
 }
 
 impl Shelf {
+    /// `norms` are those of all vectors, or empty if they are not known yet.
+    fn new<T: Lane>(
+        vectors: &Vectors<'_, T>,
+        rows: &[u32],
+        norms: &[f64],
+        level: Level,
+        check: impl Fn(usize) -> Result<()>,
+    ) -> Result<Self> {
+        let kernel = Kernel::of(level, vectors.dimensions);
+        let mut coarse =
+            kernel.map(|kernel| CoarseItems::new(kernel, rows.len(), vectors.dimensions));
+        let slack = f64::from(slack(vectors.dimensions));
+        let (mut largest_norm, mut largest_bias) = (0.0, f64::MIN);
+        let (mut panel, mut scratch) = (Panels::default(), Vec::new());
+        for (number, rows) in rows.chunks(PANEL).enumerate() {
+            dispatch!(level, _ => {
+                for &row in rows {
+                    let row = row as usize;
+                    let norm = if norms.is_empty() { norm_bound(vectors.row(row)) } else { norms[row] };
+                    let bias: f64 = vectors.biases[row].into();
+                    if !(norm.is_finite() && bias.is_finite()) {
+                        check(row)?;
+                    }
+                    largest_norm = norm.max(largest_norm);
+                    largest_bias = (bias + slack * bias.abs()).max(largest_bias);
+                }
+                Result::Ok(())
+            })?;
+            if let Some(coarse) = &mut coarse {
+                vectors.pack(rows, level, &mut panel, &mut scratch);
+                coarse.set_panel(number, &panel);
+            }
+        }
+        Ok(Self { rows: rows.to_vec(), coarse, largest_norm, largest_bias })
+    }
+
     /// False if no item can score as much as `bar`, by Cauchy and Schwarz.
     #[inline(always)]
     pub fn may_reach(&self, query_norm: f64, bar: f64) -> bool {
@@ -84,6 +131,7 @@ pub fn norm_bound<T: Lane>(vector: &[T]) -> f64 {
     let mut sums = [T::default(); 16];
     let (whole, rest) = vector.as_chunks::<16>();
     for values in whole {
+        prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
         (0..16).for_each(|lane| sums[lane] += values[lane] * values[lane]);
     }
     let mut sum = rest.iter().fold(T::default(), |sum, &value| sum + value * value);
@@ -95,26 +143,30 @@ pub fn norm_bound<T: Lane>(vector: &[T]) -> f64 {
     (sum.into() + 1e-30).sqrt() * (1.0 + f64::from(slack(vector.len())))
 }
 
+/// In which order the items are shelved.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// One pass straight through the items, for so few queries that sorting would not pay.
+    AsGiven,
+    FallingNorm,
+}
+
 /// `check` is asked about each row whose norm or bias is not finite.
 pub fn arrange<T: Lane>(
     vectors: &Vectors<'_, T>,
+    order: Order,
     level: Level,
     runner: &Runner<'_>,
-    check: impl Fn(usize) -> Result<()>,
+    check: impl Fn(usize) -> Result<()> + Sync,
 ) -> Result<Vec<Shelf>> {
-    let bytes = size_of_val(&vectors.values[..]);
-    let mut norms = vec![0.0; vectors.biases.len()];
-    runner.map(bytes, norms.chunks_mut(2048).enumerate(), |(job, norms)| {
-        dispatch!(level, _ => for (row, norm) in (2048 * job..).zip(norms) {
-            *norm = norm_bound(vectors.row(row));
-        });
-        Ok(())
-    })?;
-    let is_suspect =
-        |&row: &usize| !(norms[row].is_finite() && vectors.biases[row].into().is_finite());
-    (0..norms.len()).filter(is_suspect).try_for_each(check)?;
-
-    let order = by_falling_norm(&norms);
+    let (norms, order) = match order {
+        Order::AsGiven => (Vec::new(), Vec::from_iter(0..vectors.biases.len() as u32)),
+        Order::FallingNorm => {
+            let norms = all_norms(vectors, level, runner)?;
+            let order = by_falling_norm(&norms);
+            (norms, order)
+        }
+    };
     let largest = (SHELF_BYTES / vectors.dimensions).clamp(FIRST_SHELF, 2048) / 64 * 64;
     let mut rest = &order[..];
     let shelves = std::iter::from_fn(|| {
@@ -122,27 +174,27 @@ pub fn arrange<T: Lane>(
         rest.split_off(..size).filter(|rows| !rows.is_empty())
     });
     let shelves: Vec<_> = shelves.collect();
-    let kernel = Kernel::of(level, vectors.dimensions);
-    let slack = f64::from(slack(vectors.dimensions));
-    runner.map(4 * bytes, shelves.into_iter(), |rows| {
-        let biases = rows.iter().map(|&row| vectors.biases[row as usize].into());
-        Ok(Shelf {
-            rows: rows.to_vec(),
-            coarse: kernel.map(|kernel| {
-                let mut coarse = CoarseItems::new(kernel, rows.len(), vectors.dimensions);
-                let (mut panel, mut scratch) = (Panels::default(), Vec::new());
-                for (number, rows) in rows.chunks(PANEL).enumerate() {
-                    vectors.pack(rows, level, &mut panel, &mut scratch);
-                    coarse.set_panel(number, &panel);
-                }
-                coarse
-            }),
-            largest_norm: rows.iter().map(|&row| norms[row as usize]).fold(0.0, f64::max),
-            largest_bias: biases
-                .map(|bias: f64| bias + slack * bias.abs())
-                .fold(f64::MIN, f64::max),
-        })
-    })
+    let work = 4 * size_of_val(&vectors.values[..]);
+    runner.map(work, shelves.into_iter(), |rows| Shelf::new(vectors, rows, &norms, level, &check))
+}
+
+fn all_norms<T: Lane>(
+    vectors: &Vectors<'_, T>,
+    level: Level,
+    runner: &Runner<'_>,
+) -> Result<Vec<f64>> {
+    let mut norms = vec![0.0; vectors.biases.len()];
+    runner.map(
+        size_of_val(&vectors.values[..]),
+        norms.chunks_mut(2048).enumerate(),
+        |(job, norms)| {
+            dispatch!(level, _ => for (row, norm) in (2048 * job..).zip(norms) {
+                *norm = norm_bound(vectors.row(row));
+            });
+            Ok(())
+        },
+    )?;
+    Ok(norms)
 }
 
 /// To within 1%, which is enough: each shelf has its own bound. Equal norms keep their order.

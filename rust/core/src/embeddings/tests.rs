@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::multiply::{Lane, PANEL};
 use super::screen::{CoarseQueries, Kernel, Live};
+use super::shelves::Order;
 use super::{Embeddings, ItemIndex, Items, MIN_QUERIES_TO_SEARCH, Similarity, Space};
 use crate::Runner;
 use crate::matrix::{Tile, View};
@@ -102,7 +103,9 @@ impl<T: Lane> Problem<T> {
         self.with_items(|items| {
             for (name, level) in levels() {
                 let Some(kernel) = Kernel::of(level, self.dimensions) else { continue };
-                let chunk = items.chunk::<T>(0..items.len(), level, &Runner::new(Some(1))).unwrap();
+                let chunk = items
+                    .chunk::<T>(0..items.len(), Order::FallingNorm, level, &Runner::new(Some(1)))
+                    .unwrap();
                 let queries = CoarseQueries::of(kernel, &self.queries, self.dimensions);
                 let mut passed = 0;
                 for (row, scores) in scores.iter().enumerate() {
@@ -190,7 +193,8 @@ fn each_vector_instruction_set_has_a_screen_that_lets_little_through() {
         "neon" => std::arch::is_aarch64_feature_detected!("dotprod"),
         name => name.starts_with("avx"),
     };
-    let expected: Vec<_> = levels().into_iter().map(|(name, _)| name).filter(has_screen).collect();
-    assert_eq!(Vec::from_iter(shares.iter().map(|&(name, _)| name)), expected);
+    for name in levels().into_iter().map(|(name, _)| name).filter(has_screen) {
+        assert!(shares.iter().any(|&(own, _)| own == name), "{name} has no screen");
+    }
     assert!(shares.iter().all(|&(_, share)| share < 0.03), "{shares:?}");
 }

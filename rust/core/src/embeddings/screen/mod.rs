@@ -171,7 +171,6 @@ impl CoarseItems {
 
 /// The products of the codes of each query with those of some items, from the one at `first`.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "loops over constants unroll into registers")]
 fn products<S: ByteDot, const ROWS: usize, const VECTORS: usize>(
     simd: S,
     panel: &[[i32; PANEL]],
