@@ -116,6 +116,7 @@ asks("an id beside a user", "id,user,recs\n1,2,31 30\n2,1,42 41\n", "id,target\n
 asks("ranks beside items", "items,ranking,target\n30 31,2 1,30\n41 42,2 1,42\n", then=[0.75, 0])
 asks("wide scores that rise", "rec_1,score_1,rec_2,score_2,target\n30,.2,31,.9,30\n", then=[1])
 asks("lists called item and score", 'user,item,score\n1,"[31, 30]","[0.9, 0.5]"\n2,[42],[0.9]\n', TRUTH, then=[(0.75, "item")])
+asks("a column called exclude", "predictions,target,exclude\n31 30,30,31\n", then=[1, 0.5])
 # fmt: on
 
 

@@ -133,6 +133,14 @@ def test_the_cause_is_named(name):
         rank()
 
 
+def test_an_index_that_parquet_holds_as_a_range():
+    frame(pd.RangeIndex(1, 3), target=[42, 30]).to_parquet("t.parquet")
+    with pytest.raises(rt.InputError, match="reset_index"):
+        file(LISTS, Path("t.parquet"))
+    assert file(LISTS, Path("t.parquet"), columns={"key": None}).metrics("mrr") == {"mrr": 0}
+    assert file("predictions\n42\n30\n", Path("t.parquet")).metrics("mrr") == {"mrr": 1}
+
+
 LOG = frame(
     session=[1, 1, 2, 2, 2],
     item=[10, 11, 10, 11, 10],

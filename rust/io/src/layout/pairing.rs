@@ -103,6 +103,11 @@ fn check_by_row(
     let our_names = [possible_keys(ours, &rankings.keys), in_both.clone()].concat();
     let their_names = [possible_keys(theirs, &targets.keys), in_both].concat();
     let is_settled = ours.has_none(Role::Key) || theirs.has_none(Role::Key);
+    for (side, other_keys) in [(ours, &targets.keys), (theirs, &rankings.keys)] {
+        if side.table.schema.has_range_index && !other_keys.is_empty() && !is_settled {
+            return Err(side.ask_for_index());
+        }
+    }
     if is_settled || our_names.is_empty() || their_names.is_empty() {
         return Ok(());
     }

@@ -192,6 +192,20 @@ impl RoleResolver<'_> {
         )
     }
 
+    pub(super) fn ask_for_index(&self) -> Error {
+        let reason = "its pandas index could be a key, but is not stored as a column; save the \
+                      frame with .reset_index()";
+        self.ask(reason.into(), [Hint::no_column("key").because("to pair the rows in order")])
+    }
+
+    pub(super) fn ask_if_excluded(&self, name: &str) -> Error {
+        let hints = [
+            Hint::column("exclude", &[name]).because("if so"),
+            Hint::column("unused", &[name]).because("to leave them in"),
+        ];
+        self.ask(format!("'{name}' could hold ids to take out of each ranking"), hints)
+    }
+
     pub(super) fn ask_if_key(&self, name: &str) -> Error {
         let hints = [
             Hint::column("key", &[name]),

@@ -55,7 +55,10 @@ impl TargetLayout {
     fn with_ids(roles: &RoleResolver<'_>, ids: TargetIds, gain: Option<&Entry>) -> Result<Self> {
         let exclude = roles
             .one(Role::Exclude)?
-            .filter(|entry| entry.is_named || !roles.table.arrays.is_empty());
+            .filter(|_| matches!(roles.input, InputName::Predictions | InputName::Targets));
+        if let Some(entry) = exclude.filter(|own| !own.is_named && roles.table.arrays.is_empty()) {
+            return Err(roles.ask_if_excluded(&entry.name));
+        }
         Ok(Self {
             keys: Vec::new(),
             ids,

@@ -71,12 +71,24 @@ impl RangeIndex {
     }
 }
 
+fn has_range_index(metadata: &ArrowReaderMetadata) -> bool {
+    let entries = metadata.metadata().file_metadata().key_value_metadata();
+    let pandas = entries.into_iter().flatten().find(|entry| entry.key == "pandas");
+    let pandas = pandas.and_then(|entry| serde_json::from_str(entry.value.as_ref()?).ok());
+    pandas.is_some_and(|pandas: serde_json::Value| {
+        let index = &pandas["index_columns"][0];
+        let counts_rows = index["name"].is_null() && index["start"] == 0 && index["step"] == 1;
+        index["kind"] == "range" && !counts_rows
+    })
+}
+
 impl ParquetFile {
     pub fn open(file: PlainFile, batch_rows: usize) -> Result<Self> {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let bytes = file.open()?;
         let metadata = decode_with(|| ArrowReaderMetadata::load(&bytes, options))?;
         let mut schema = arrow::schema_of(metadata.schema());
+        schema.has_range_index = has_range_index(&metadata);
         let mut leaves = vec![Vec::new(); schema.columns().len() + 1];
         for leaf in 0..metadata.parquet_schema().num_columns() {
             let root = metadata.parquet_schema().get_column_root_idx(leaf);

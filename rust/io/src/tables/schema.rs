@@ -61,6 +61,8 @@ pub struct Schema {
     pub header: Header,
     /// It was a dict, whose order means nothing.
     pub is_mapping: bool,
+    /// pandas stored an index that says more than the order of the rows, but not as a column.
+    pub has_range_index: bool,
     /// The lines of text above the table.
     pub title_lines: usize,
 }
