@@ -57,8 +57,8 @@ def rank_embeddings(
         on_unknown=on_unknown,
         threads=threads,
     ).checked()
-    (left, keys), right = _open_queries(queries, keys), open_items(items, bias, similarity, options)
-    options = right.with_ids(options)
+    left, keys = _open_queries(queries, keys)
+    right, options = open_items(items, bias, similarity, options)
     cases = Cases.of(queries, targets, keys, options, candidates)
     scan = start_scan("queries", (left.shape[0], right.shape[0]), cases, options)
     scan.add_embeddings(left, right.core)
@@ -94,8 +94,8 @@ def top_embeddings(
         pad=pad,
         threads=threads,
     ).checked()
-    (left, keys), right = _open_queries(queries, keys), open_items(items, bias, similarity, options)
-    options = right.with_ids(options)
+    left, keys = _open_queries(queries, keys)
+    right, options = open_items(items, bias, similarity, options)
     shape = (left.shape[0], right.shape[0])
     scan, cases = start_top_scan("queries", shape, queries, k, keys, candidates, options)
     scan.add_embeddings(left, right.core)

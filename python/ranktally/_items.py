@@ -62,15 +62,11 @@ class Items(NamedTuple):
     ids: Any
     """Those that a file has beside the vectors."""
 
-    def with_ids(self, options: Options) -> Options:
-        if self.ids is None:
-            return options
-        if options.item_ids is not None or options.first_id:
-            raise InputError("the file of items has their ids; give no other ids or first id")
-        return options._replace(item_ids=self.ids)
 
-
-def open_items(items: Any, bias: Any, similarity: Similarity | None, options: Options) -> Items:
+def open_items(
+    items: Any, bias: Any, similarity: Similarity | None, options: Options
+) -> tuple[Items, Options]:
+    """The items, and the options with any ids that their file has."""
     if not isinstance(items, ItemIndex):
         opened = _open_plain(items, bias, "dot" if similarity is None else similarity)
     elif bias is not None or similarity not in (None, items.similarity):
@@ -79,7 +75,11 @@ def open_items(items: Any, bias: Any, similarity: Similarity | None, options: Op
         opened = items._items
     if options.item_ids is None and opened.labels is not None:
         _check_labels(opened.labels, options.first_id)
-    return opened
+    if opened.ids is None:
+        return opened, options
+    if options.item_ids is not None or options.first_id:
+        raise InputError("the file of items has their ids; give no other ids or first id")
+    return opened, options._replace(item_ids=opened.ids)
 
 
 def _open_plain(items: Any, bias: Any, similarity: Similarity) -> Items:

@@ -31,11 +31,13 @@ def open_item_file(
     own = {"item": columns.pop("item")} if "item" in columns else None
     options = reading.options._replace(columns=columns)
     try:
-        items = open_items(Source(path, columns=own), bias, cast(Similarity, similarity), options)
+        items, options = open_items(
+            Source(path, columns=own), bias, cast(Similarity, similarity), options
+        )
     except RanktallyError as error:
         error.hints = tuple(hint._replace(input=None) for hint in error.hints)
         raise
-    return items.core, reading._replace(options=items.with_ids(options))
+    return items.core, reading._replace(options=options)
 
 
 def check_flags(predictions: list[str], queries: str | None, items: str | None, *more: Any) -> None:
