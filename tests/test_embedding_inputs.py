@@ -110,6 +110,20 @@ class TestFiles:
         result = self.score(cli, *flags, "--column=item=code")
         assert result["metrics"] == {"mrr@10": mrr_at_10(QUERIES @ ITEMS.T)}
 
+    @pytest.mark.parametrize("key", ["visit", "index"])
+    def test_a_column_that_could_be_the_key_is_asked_about(self, cli, key):
+        pq.write_table(pa.table({key: USERS, "embedding": list(QUERIES)}), "q.parquet")
+        flags = ["--queries=q.parquet", "--items=i.parquet", "-t", "t.csv"]
+        assert "could be a key" in cli("score", *flags, status=2).stderr
+        result = self.score(cli, *flags, f"--column=key={key}", "--column=target_key=user")
+        assert result["metrics"] == {"mrr@10": mrr_at_10(QUERIES @ ITEMS.T)}
+
+    def test_a_copied_part_is_refused(self):
+        for name in ("part.parquet", "part copy.parquet"):
+            pq.write_table(pa.table({"vector": list(ITEMS)}), name)
+        with pytest.raises(rt.InputError, match="is a copy of"):
+            rt.rank_embeddings(QUERIES, "part*.parquet", TARGETS)
+
     @pytest.mark.parametrize("row", [[1.0], None, [1.0, None]])
     def test_a_broken_vector_is_refused(self, row):
         column = pa.array([[1.0, 2.0], row])

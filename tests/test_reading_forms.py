@@ -104,6 +104,7 @@ REFUSED = {
     "zeros that pad a dict": (lambda: rt.rank_scores(SCORES, {1: [1, 0, 0], 2: [3, 0, 0]}, keys=[1, 2]), "filled up with zeros"),
     "zeros that pad a dict, beside a dict": (lambda: rt.rank_table({1: [2, 1], 2: [3, 2]}, {1: [1, 0, 0], 2: [3, 0, 0]}), "filled up with zeros"),
     "zeros that pad a dict, beside arrays": (lambda: file(arrays(scores=SCORES, users=[1, 2]), {1: [1, 0, 0], 2: [3, 0, 0]}), "filled up with zeros"),
+    "a mask of exclusions beside items": (lambda: file(arrays(scores=SCORES), "item\n2\n3\n", exclude=arrays(exclude=np.eye(2, 4, dtype=int))), "0/1 matrix"),
     "grades among NaN": (lambda: rt.rank_scores(SCORES, np.array([[NAN, 2, NAN, NAN], [NAN, NAN, NAN, 3]])), "as grades do"),
     "a matrix in CSV": (lambda: file(pd.DataFrame(SCORES).to_csv(index=False), [1, 3]), "Are these scores"),
     "item ids with a shuffled index": (lambda: rt.rank_scores(SCORES, [11, 13], item_ids=pd.Series([13, 10, 11, 12], [3, 0, 1, 2])), "sort_index"),

@@ -73,7 +73,8 @@ pub fn open_matrices(input: Input, role: &str, options: &Options) -> Result<Shar
             && let Some(name) = names.iter().find(bears_on_ranks)
         {
             bail!(
-                "the array '{name}' would be ignored here; save the scores alone, and pass it as item_ids or exclude"
+                "the array '{name}' would be ignored here; save the scores alone, and pass it as \
+                 item_ids or exclude"
             );
         }
         matrix_array(&names, role)
@@ -108,7 +109,7 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
         _ => None,
     };
     note_folder_runs(work);
-    if let Some(read) = inline.as_ref().filter(|_| !keys.is_absent()) {
+    if let Some(read) = inline.as_ref().filter(|_| shards.len() > 1 && !keys.is_absent()) {
         check_no_copied_shard(work, &shards, &keys, &read.targets.lists)?;
     }
     let targets = inline
@@ -126,10 +127,12 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
         exclude = Some(work.look_up(keyed, &keys.columns)?);
     }
     let rules = &work.options.rules;
-    let mut targets = in_form(work, targets, &work.tables.targets)
+    let target_ids = plan.targets.as_ref().and_then(|own| own.ids.as_ref());
+    let has_lists = target_ids.is_none_or(|spec| spec.is_list());
+    let mut targets = in_form(targets, &work.tables.targets, has_lists)
         .into_targets(Some(&columns), &rules.padding)?;
     let exclude = exclude
-        .map(|lists| in_form(work, Targets { lists, gains: Vec::new() }, &work.tables.exclude));
+        .map(|lists| in_form(Targets { lists, gains: Vec::new() }, &work.tables.exclude, true));
     let mut exclude =
         exclude.map(|rows| rows.into_exclusions(Some(&columns), &rules.padding)).transpose()?;
 
@@ -236,21 +239,15 @@ fn item_ids(work: &Work<'_>, width: usize) -> Result<Option<Ids<'static>>> {
 
 /// The rows with what is known of the form that they were given in.
 fn in_form<'a>(
-    work: &Work<'_>,
     rows: Targets<'a>,
     opened: &Option<Opened<IdRows<'_>>>,
+    has_lists: bool,
 ) -> IdRows<'a> {
     if let Some(Opened::Rows(given)) = opened {
         return IdRows { rows, ..*given };
     }
     let sparse_width = table_of(opened).and_then(|table| table.sparse_width);
-    let has_row_per_item = work
-        .plan
-        .targets
-        .as_ref()
-        .and_then(|own| own.ids.as_ref())
-        .is_some_and(|own| !own.is_list());
-    let is_matrix = sparse_width.is_none() && !has_row_per_item;
+    let is_matrix = sparse_width.is_none() && has_lists;
     IdRows { rows, is_matrix, sparse_width }
 }
 

@@ -68,6 +68,7 @@ pub fn matrix_of(
 }
 
 fn spool_lists(table: &Table, name: &str, runner: &Runner<'_>) -> Result<StoredArray> {
+    table.check_no_copies()?;
     let spec = table.spec(&table.schema(), name, ColumnType::Raw, Spelling::Auto)?;
     let blocks = table.map(&[spec], Order::Any, runner, |batch| {
         let lists = batch.columns[0].raw.as_ref().filter(|lists| !lists.is_empty());

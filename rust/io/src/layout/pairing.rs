@@ -74,7 +74,12 @@ fn check_namesakes(
 
 fn possible_keys(roles: &RoleResolver<'_>, keys: &[KeyColumn]) -> Vec<String> {
     let mut possible = key_names(keys);
-    if roles.lone().is_none() && roles.table.arrays.is_empty() {
+    // The column of queries has been taken out, so a lone one is not the rankings.
+    let holds_queries = roles.table.holds_queries;
+    if holds_queries {
+        possible.extend(roles.row_number());
+    }
+    if (holds_queries || roles.lone().is_none()) && roles.table.arrays.is_empty() {
         let others = roles.unknown().chain(roles.all(Role::Turn));
         possible.extend(names(others.filter(|entry| !entry.is_nested())));
     }
