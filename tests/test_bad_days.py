@@ -140,16 +140,18 @@ def test_a_full_disk_or_a_kill_leaves_earlier_output_whole(run, tmp_path, flag, 
     )
 
 
-def test_a_closed_pipe(dump):
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe(dump, unbuffered):
     reader, writer = os.pipe()
     os.close(reader)
     done = subprocess.run(
         [sys.executable, "-m", "ranktally", "score", dump],
+        env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
         stdout=writer,
         stderr=subprocess.PIPE,
         check=False,
     )
-    assert done.returncode == 1
+    assert done.returncode == 141
     assert [line.split(b":")[0] for line in done.stderr.splitlines()] == [b"predictions"]
 
 

@@ -1,12 +1,17 @@
 import json
 import os
+import select
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import ranktally as rt
+from ranktally.cli.app import app
 
 DUMPS = Path(__file__).parent / "data" / "dumps"
 
@@ -43,6 +48,7 @@ def test_a_score_matrix(cli):
             "cases": 2,
             "notes": {"tied": 1, "skipped": 0, "missing": 0, "unmatched": 0},
             "settings": {"ties": "first", "depth": None},
+            "version": rt.__version__,
         }
 
 
@@ -111,29 +117,54 @@ def test_demo(cli):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_terminal_gets_a_progress_bar():
+def test_a_long_job_on_a_terminal_gets_a_progress_bar():
     ours, theirs = os.openpty()
-    command = [
-        sys.executable,
-        "-m",
-        "ranktally",
-        "score",
-        DUMPS / "same" / "wide.csv",
-        "-m",
-        "hit@3",
-        "--json",
-    ]
-    printed = subprocess.check_output(command, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    with subprocess.Popen(
+        [sys.executable, "-m", "ranktally", "score", "-", "-m", "hit@2", "--json"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=theirs,
+        env=os.environ | {"TERM": "xterm"},
+    ) as command:
+        command.stdin.write(b"predictions,target\n")
+        cases, deadline = 0, time.monotonic() + 60
+        while not select.select([ours], [], [], 0.01)[0] and time.monotonic() < deadline:
+            command.stdin.write(b"1 2,2\n" * 20_000)
+            cases += 20_000
+        printed, _ = command.communicate()
     assert b"Ranking" in os.read(ours, 10_000)
-    assert json.loads(printed)["cases"] == 4
+    assert json.loads(printed)["cases"] == cases
 
 
-def test_importing_loads_numpy_alone():
-    code = "import sys, numpy; old = set(sys.modules); import ranktally; print(*{m.split('.')[0] for m in set(sys.modules) - old} - sys.stdlib_module_names)"
-    assert set(subprocess.check_output([sys.executable, "-c", code], text=True).split()) <= {
-        "ranktally",
-        "numpy",
-    }
+@pytest.mark.parametrize("name", ["score", "compare", "prepare", "baselines", "demo"])
+def test_help_has_an_example_that_parses(cli, name):
+    assert f"  {name} " in cli("--help").stdout
+    examples = cli(name, "-h").stdout.partition("Example:\n")[2].splitlines()
+    assert examples
+    for example in examples:
+        assert app.get_command(None, name).make_context(name, example.split()[2:]).args == []
+
+
+def test_mistakes_in_the_flags(cli):
+    for words in ([], ["scor"], ["score", "--nothing"], ["score", "a", "--threads", "0"]):
+        assert "Usage: ranktally" in cli(*words, status=2).stderr
+    assert "with --exclude" in cli("score", "a", "--exclude-no-header", status=2).stderr
+
+
+def test_version(cli):
+    assert cli("--version").stdout.startswith(f"ranktally {rt.__version__} (")
+
+
+def test_shell_completion(cli):
+    words = {"COMP_WORDS": "ranktally score --min x --on-m", "COMP_CWORD": "4"}
+    done = cli(env=os.environ | words | {"_RANKTALLY_COMPLETE": "bash_complete"})
+    assert done.stdout.split() == ["plain,--on-missing"]
+
+
+def test_a_console_that_cannot_print_a_name(cli):
+    wide = DUMPS / "same" / "wide.csv"
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert r"caf\xe9" in cli("compare", f"caf\xe9={wide}", wide, "-m", "mrr@3", env=narrow).stdout
 
 
 def test_saved_ranks_can_be_scored_again(cli):

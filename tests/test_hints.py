@@ -12,7 +12,8 @@ import pyarrow as pa
 import pytest
 
 import ranktally as rt
-from ranktally.cli import _as_flags, main
+from ranktally.cli import main
+from ranktally.cli.app import as_flags
 from ranktally.errors import Hint
 
 INPUTS = ("predictions", "targets", "exclude", "item_ids")
@@ -159,7 +160,7 @@ def as_command(files, hints, capsys, monkeypatch):
     """The figure, or None; and what went to standard error."""
     words = [files["predictions"], "-m", "mrr", "--json"]
     words += [f"--{name}={path}" for name, path in files.items() if name != "predictions"]
-    words += [word for hint in hints for word in shlex.split(_as_flags(hint).replace("\t", r"\t"))]
+    words += [word for hint in hints for word in shlex.split(as_flags(hint).replace("\t", r"\t"))]
     monkeypatch.setattr(sys, "argv", ["ranktally", "score", *words])
     with pytest.raises(SystemExit):
         main()
@@ -182,7 +183,7 @@ def test_following_each_hint(name, tmp_path, monkeypatch, capsys):
     assert len(hints) == len(answers), str(caught.value)
     for hint, (figure, *values) in zip(hints, answers, strict=True):
         assert hint.as_python() in str(caught.value)
-        assert _as_flags(hint).replace("\t", r"\t") in message
+        assert as_flags(hint).replace("\t", r"\t") in message
         followed = [*start, filled(hint, values)]
         printed, errors = as_command(files, followed, capsys, monkeypatch)
         assert printed == (figure and pytest.approx(figure)), (hint, errors)

@@ -1,91 +1,109 @@
 """The commands `prepare` and `baselines`. Their imports wait, since they need an extra."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Any
 
-import typer
+import click
 
 from ranktally._atomic import check_writable
 from ranktally._result import new_tally
 from ranktally._source import Source
 from ranktally._types import Format
-from ranktally.cli.common import Json, Metrics, Threads, Ties, print_json
+from ranktally.cli import flags
+from ranktally.cli.output import print_json, with_version
 
-LastClick = Annotated[
-    bool, typer.Option("--last-click", help="One case per session: hold out its last click only.")
-]
-
-
-def _setting(metavar: str, help: str, default: str, panel: str = "Steps") -> Any:
-    return typer.Option(metavar=metavar, help=help, show_default=default, rich_help_panel=panel)
+_step_flag = flags.section("Steps")
+_log_flag = flags.section("Reading the log")
+_model_flag = flags.section("Models")
+_LAST_CLICK_HELP = "One case per session: hold out its last click only."
 
 
-def _column(role: str) -> Any:
-    return _setting(
-        "NAME", f"The {role} column, by name or position.", "found by its name", "Reading the log"
+def _column_flag(role: str) -> flags.Decorator:
+    return _log_flag(
+        f"--{role}-column",
+        metavar="NAME",
+        help=f"The {role} column, by name or position.",
+        show_default="found by its name",
     )
 
 
+@flags.command("prepare diginetica train-item-views.csv diginetica")
+@click.argument("name")
+@click.argument("raw", type=flags.INPUT)
+@click.argument("out", type=flags.OUTPUT)
+@flags.output_flag(
+    "--format",
+    default="parquet",
+    metavar="NAME",
+    help="parquet, or pickle for the papers' model code.",
+)
+@flags.output_flag("--overwrite", is_flag=True, help="Replace OUT if it holds an earlier split.")
+@_step_flag("--last-click", is_flag=True, help=_LAST_CLICK_HELP)
+@_step_flag(
+    "--validation",
+    metavar="HOW",
+    help="latest (10% of sessions) or random (10% of cases).",
+    show_default="latest",
+)
+@_step_flag("--seed", default=0, metavar="N", help="The seed of --validation random.")
+@_step_flag(
+    "--test-days",
+    type=float,
+    metavar="DAYS",
+    help="Test on the last days.",
+    show_default="1; diginetica 7",
+)
+@_step_flag(
+    "--min-item-clicks",
+    type=int,
+    metavar="N",
+    help="Drop items with fewer clicks.",
+    show_default="5",
+)
+@_step_flag(
+    "--max-session-length",
+    type=int,
+    metavar="N",
+    help="Drop longer sessions.",
+    show_default="none; lastfm 50, lastfm-repeatnet 49",
+)
+@_log_flag("--raw-header/--raw-no-header", default=None, help="Whether it has a header.")
+@_log_flag("--raw-format", metavar="NAME", help="csv, tsv or json.", show_default="detected")
+@_column_flag("session")
+@_column_flag("item")
+@_column_flag("time")
+@_log_flag(
+    "--time-format",
+    metavar="PATTERN",
+    help="A strftime pattern, or a unit: s, ms, us, ns or spreadsheet.",
+    show_default="the one that fits every row",
+)
+@_log_flag(
+    "--attribute",
+    "attributes",
+    multiple=True,
+    metavar="NAME",
+    help="A column for the item table. Repeatable; '' keeps none.",
+    show_default="category, artist name; custom: all others",
+)
 def prepare(
-    name: Annotated[
-        str,
-        typer.Argument(
-            help="yoochoose, yoochoose-1/4, yoochoose-1/64, diginetica, lastfm, "
-            "lastfm-repeatnet, or custom for your own log."
-        ),
-    ],
-    raw: Annotated[Path, typer.Argument(help="The raw log: a file, a folder of parts or a glob.")],
-    out: Annotated[Path, typer.Argument(help="The folder to create.")],
-    format: Annotated[
-        str, typer.Option(help="parquet, or pickle for the papers' model code.")
-    ] = "parquet",
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace OUT if it holds an earlier split.")
-    ] = False,
-    last_click: LastClick = False,
-    validation: Annotated[
-        str | None,
-        _setting("HOW", "latest (10% of sessions) or random (10% of cases).", "latest"),
-    ] = None,
-    seed: Annotated[int, _setting("N", "The seed of --validation random.", "0")] = 0,
-    test_days: Annotated[
-        float | None, _setting("DAYS", "Test on the last days.", "1; diginetica 7")
-    ] = None,
-    min_item_clicks: Annotated[
-        int | None, _setting("N", "Drop items with fewer clicks.", "5")
-    ] = None,
-    max_session_length: Annotated[
-        int | None, _setting("N", "Drop longer sessions.", "none; lastfm 50, lastfm-repeatnet 49")
-    ] = None,
-    raw_header: Annotated[
-        bool | None, typer.Option("--raw-header/--raw-no-header", help="Whether it has a header.")
-    ] = None,
-    raw_format: Annotated[
-        str | None, _setting("NAME", "csv, tsv or json.", "detected", "Reading the log")
-    ] = None,
-    session_column: Annotated[str | None, _column("session")] = None,
-    item_column: Annotated[str | None, _column("item")] = None,
-    time_column: Annotated[str | None, _column("time")] = None,
-    time_format: Annotated[
-        str | None,
-        _setting(
-            "PATTERN",
-            "A strftime pattern, or a unit: s, ms, us, ns or spreadsheet.",
-            "the one that fits every row",
-            "Reading the log",
-        ),
-    ] = None,
-    attribute: Annotated[
-        list[str] | None,
-        _setting(
-            "NAME",
-            "A column for the item table. Repeatable; '' keeps none.",
-            "category, artist name; custom: all others",
-            "Reading the log",
-        ),
-    ] = None,
+    name: str,
+    raw: str,
+    out: Path,
+    format: str,
+    overwrite: bool,
+    raw_header: bool | None,
+    raw_format: Format | None,
+    attributes: Sequence[str],
+    **settings: Any,
 ) -> None:
-    """Turn a raw click log into train, validation and test cases."""
+    """Turn a raw click log into train, validation and test cases.
+
+    NAME is yoochoose, yoochoose-1/4, yoochoose-1/64, diginetica, lastfm, lastfm-repeatnet, or
+    custom for your own log. RAW is the log: a file, a folder of parts or a glob. OUT is the folder
+    to create.
+    """
     from ranktally import datasets
     from ranktally.datasets._folder import check_destination
 
@@ -93,55 +111,57 @@ def prepare(
     check_destination(out, format, overwrite)
     nearest = next(folder for folder in out.resolve().parents if folder.exists())
     check_writable(nearest / f"{out.name}.json")
-    split = datasets.prepare(
-        name,
-        Source(raw, header=raw_header, format=cast(Format, raw_format)),
-        last_click=last_click,
-        validation=validation,
-        seed=seed,
-        test_days=test_days,
-        min_item_clicks=min_item_clicks,
-        max_session_length=max_session_length,
-        session_column=session_column,
-        item_column=item_column,
-        time_column=time_column,
-        time_format=time_format,
-        attributes=attribute,
-    )
+    log = Source(raw, header=raw_header, format=raw_format)
+    split = datasets.prepare(name, log, attributes=list(attributes) or None, **settings)
     split.save(out, format=format, overwrite=overwrite)
     print(split)
 
 
+@flags.command("baselines diginetica --save runs")
+@click.argument("folder", type=flags.INPUT)
+@_model_flag(
+    "--model",
+    multiple=True,
+    metavar="NAME",
+    help="pop, s-pop or item-knn. Repeatable.",
+    show_default="all",
+)
+@_model_flag("--last-click", is_flag=True, help=_LAST_CLICK_HELP)
+@_model_flag(
+    "--ignore-unseen",
+    is_flag=True,
+    help="Rank the training vocabulary only; other targets are misses.",
+)
+@flags.METRICS
+@flags.TIES
+@flags.JSON
+@flags.output_flag(
+    "--save",
+    type=flags.OUTPUT,
+    metavar="FOLDER",
+    help="Write MODEL.ranks.npz there, for `compare`.",
+)
+@flags.THREADS
 def baselines(
-    folder: Annotated[Path, typer.Argument(help="A prepared split, or the papers' pickles.")],
-    metrics: Metrics = None,
-    ties: Ties = "expected",
-    json: Json = False,
-    model: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="pop, s-pop or item-knn. Repeatable.", show_default="all"
-        ),
-    ] = None,
-    last_click: LastClick = False,
-    ignore_unseen: Annotated[
-        bool,
-        typer.Option(
-            "--ignore-unseen", help="Rank the training vocabulary only; other targets are misses."
-        ),
-    ] = False,
-    save: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Write MODEL.ranks.npz there, for `compare`."),
-    ] = None,
-    threads: Threads = None,
+    folder: str,
+    model: Sequence[str],
+    last_click: bool,
+    ignore_unseen: bool,
+    metrics: Sequence[str],
+    ties: str,
+    as_json: bool,
+    save: Path | None,
+    threads: int | None,
 ) -> None:
-    """Score pop, s-pop and item-knn on a split's test cases."""
+    """Score pop, s-pop and item-knn on a split's test cases.
+
+    FOLDER holds a prepared split, or the papers' pickles.
+    """
     from ranktally import datasets
     from ranktally.baselines import MODELS, rank
 
     # Mistakes are refused before the work.
-    new_tally(metrics, ties)
+    metrics = new_tally(metrics or None, ties).names()
     models = dict.fromkeys(model or MODELS)
     if save is not None:
         save.mkdir(parents=True, exist_ok=True)
@@ -156,7 +176,7 @@ def baselines(
         results[name] = ranks.metrics(metrics, ties=ties)
         if save is not None:
             ranks.save(save / f"{name}.ranks.npz")
-    if json:
-        print_json({name: result.to_dict() for name, result in results.items()})
+    if as_json:
+        print_json({name: with_version(result.to_dict()) for name, result in results.items()})
     else:
         print("\n\n".join(f"{name}\n{result}" for name, result in results.items()))

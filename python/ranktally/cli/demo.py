@@ -9,10 +9,12 @@ import numpy as np
 
 from ranktally._scores import rank_scores
 from ranktally._types import Array
+from ranktally.cli.flags import command
 
 CASES, ITEMS, K = 3_000, 43_097, 20
 
 
+@command("demo")
 def demo() -> None:
     """Score a generated dump, beside NumPy. Needs no data."""
     with tempfile.TemporaryDirectory(prefix="ranktally-") as folder:

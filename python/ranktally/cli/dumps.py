@@ -1,8 +1,6 @@
 """Ranks a dump for a command, says how it was read, and keeps outputs apart from inputs."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,9 @@ from ranktally import _core
 from ranktally._atomic import check_writable
 from ranktally._driver import Ranked, rank_input
 from ranktally._inputs import file_input, paths_of
-from ranktally._options import progress
 from ranktally._types import Inputs
-from ranktally.cli.common import print_note
+from ranktally.cli.output import print_note
+from ranktally.cli.progress import progress_bar
 from ranktally.cli.reading import Reading
 from ranktally.errors import InputError
 
@@ -25,7 +23,7 @@ def rank_dump(
 ) -> Ranked:
     """With a progress bar on a terminal. With `items`, the dump holds queries."""
     predictions = file_input(replace(reading.predictions, data=list(parts)))
-    with _progress_bar():
+    with progress_bar():
         return rank_input(predictions, reading.targets, reading.options, tally, items=items)
 
 
@@ -66,22 +64,3 @@ def _is_same_file(first: Path, second: Path) -> bool:
     if first.exists() and second.exists():
         return first.samefile(second)
     return first.resolve() == second.resolve()
-
-
-@contextmanager
-def _progress_bar() -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Ranking", total=None)
-        token = progress.set(
-            lambda done, total: bar.update(task, completed=done, total=total if done else None)
-        )
-        try:
-            yield
-        finally:
-            progress.reset(token)

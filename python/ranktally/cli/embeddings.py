@@ -1,32 +1,32 @@
 """The flags of `ranktally score` that give embeddings in place of a dump."""
 
-from typing import Annotated, Any, cast
+from collections.abc import Sequence
+from typing import Any, cast
 
-import typer
-
-from ranktally._items import open_items
 from ranktally._source import Source
 from ranktally._types import Similarity
+from ranktally.cli.flags import INPUT, section
 from ranktally.cli.reading import Reading
 from ranktally.errors import InputError, RanktallyError
 
-
-def _file(text: str) -> Any:
-    return typer.Option(metavar="FILE", help=text)
-
-
-Queries = Annotated[str | None, _file("Query embeddings, in place of predictions.")]
-ItemVectors = Annotated[str | None, _file("Item embeddings: an array, or a column of lists.")]
-Bias = Annotated[str | None, _file("An array with one number for each item.")]
-SimilarityName = Annotated[
-    str | None, typer.Option(metavar="NAME", help="dot, cosine or l2.", show_default="dot")
-]
+_flag = section("Embeddings")
+QUERIES = _flag(
+    "--queries", type=INPUT, metavar="FILE", help="Query embeddings, in place of predictions."
+)
+ITEMS = _flag(
+    "--items", type=INPUT, metavar="FILE", help="Item embeddings: an array, or a column of lists."
+)
+BIAS = _flag("--bias", type=INPUT, metavar="FILE", help="An array with one number for each item.")
+SIMILARITY = _flag("--similarity", metavar="NAME", help="dot, cosine or l2.", show_default="dot")
 
 
 def open_item_file(
     path: str, bias: str | None, similarity: str | None, reading: Reading
 ) -> tuple[Any, Reading]:
     """The items as the core takes them, and the flags that are left for the other inputs."""
+    # Imported late, since a dump needs none of it.
+    from ranktally._items import open_items
+
     columns = dict(reading.options.columns or {})
     own = {"item": columns.pop("item")} if "item" in columns else None
     options = reading.options._replace(columns=columns)
@@ -40,7 +40,9 @@ def open_item_file(
     return items.core, reading._replace(options=options)
 
 
-def check_flags(predictions: list[str], queries: str | None, items: str | None, *more: Any) -> None:
+def check_flags(
+    predictions: Sequence[str], queries: str | None, items: str | None, *more: Any
+) -> None:
     if bool(predictions) == bool(queries):
         raise InputError("give either predictions, or --queries and --items")
     if bool(queries) != bool(items) or (any(more) and not items):

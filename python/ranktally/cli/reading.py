@@ -1,23 +1,26 @@
 """The flags that say how a dump is read, for every command that reads one.
 
-A command that is decorated with `@reads_dumps` and has a parameter `reading: Reading` gets them
-all.
+A command that is decorated with `@reads_dumps` gets them all, as its parameter `reading`. A flag in
+`_OPTION_FLAGS` sets the field of `Options` that has its name, and must default to the same value. A
+flag in `_source_flags` exists once for each input, and sets a field of that input's `Source`.
 """
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple
+from dataclasses import fields
+from typing import Any, NamedTuple
 
-import typer
+import click
 
 from ranktally import _core
 from ranktally._options import Options
 from ranktally._source import Source
-from ranktally.cli.common import Threads
+from ranktally.cli.flags import INPUT, THREADS, Decorator, Function, flag_name, section
 from ranktally.errors import InputError
 
-_INPUTS = ("predictions", "targets", "exclude", "item_ids")
+_SIDE_INPUTS = ("targets", "exclude", "item_ids")
+_INPUTS = ("predictions", *_SIDE_INPUTS)
+_SOURCE_FIELDS = [field.name for field in fields(Source) if field.name != "data"]
 
 
 class Reading(NamedTuple):
@@ -41,166 +44,167 @@ class Reading(NamedTuple):
                 )
 
 
-def _flag(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
-
-
-def _options(
-    column: Annotated[
-        list[str] | None,
-        _flag(
-            "ROLE=NAME",
-            "Name a column: key, predictions, item, rank, score, distance, target, gain, exclude, "
-            "position, target_key or unused. Repeatable; NAME may be a list with commas, or empty.",
-        ),
-    ] = None,
-    no_header: Annotated[
-        bool, typer.Option("--no-header", help="Text files have no header; columns count from 0.")
-    ] = False,
-    kind: Annotated[
-        str | None, _flag("WHAT", "What a matrix of integers holds: lists or scores.")
-    ] = None,
-    first_id: Annotated[int, _flag("N", "The id of a score matrix's column 0.")] = 0,
-    item_ids: Annotated[
-        str | None, _flag("FILE", "The id of each column of a score matrix.")
-    ] = None,
-    exclude: Annotated[
-        str | None, _flag("FILE", "Ids to take out of each case's ranking, by key or in order.")
-    ] = None,
-    ignore: Annotated[
-        list[str] | None, _flag("ID,...", "Ids to take out of every ranking.")
-    ] = None,
-    pad: Annotated[
-        list[str] | None, _flag("ID,...", "Ids that fill up rows, as -1 and -100 do.")
-    ] = None,
-    depth: Annotated[
-        int | None,
-        _flag("K", "The largest cutoff. A target that a shorter list lacks is a miss."),
-    ] = None,
-    on_missing: Annotated[
-        str, _flag("DO", "For a target with no prediction: error, miss or skip.")
-    ] = "error",
-    on_unknown: Annotated[
-        str, _flag("DO", "For a target that is no item: error, miss or skip.")
-    ] = "error",
-    on_excluded: Annotated[
-        str, _flag("DO", "For an excluded target: error, keep, miss or skip.")
-    ] = "error",
-    ids: Annotated[
-        str, _flag("AS", "How 0123 and 123 compare: auto (an error), text or number.")
-    ] = "auto",
-    close_gaps: Annotated[
-        bool, typer.Option("--close-gaps", help="Accept a long table that lacks some ranks.")
-    ] = False,
-    threads: Threads = None,
-) -> Options:
-    return Options(
-        columns=_columns(column),
-        kind=kind,
-        header=not no_header,
-        ids=ids,
-        on_missing=on_missing,
-        close_gaps=close_gaps,
-        depth=depth,
-        first_id=first_id,
-        item_ids=item_ids,
-        exclude=exclude,
-        ignore=_ids(ignore, ids),
-        pad=_ids(pad, ids),
-        on_excluded=on_excluded,
-        on_unknown=on_unknown,
-        threads=threads,
-    )
-
-
-def _columns(entries: list[str] | None) -> dict[str, list[str]]:
+def _parse_columns(_: Any, __: Any, entries: tuple[str, ...]) -> dict[str, list[str]] | None:
     columns: dict[str, list[str]] = {}
-    for entry in entries or []:
+    for entry in entries:
         role, equals, names = entry.partition("=")
         if not equals:
             raise InputError(f"a column is named as ROLE=NAME, such as target=y, not {entry!r}")
         columns.setdefault(role, []).extend(filter(None, names.split(",")))
-    return columns
+    return columns or None
 
 
-def _ids(entries: list[str] | None, spelling: str) -> _core.IdRows | None:
-    words = [word for entry in entries or [] for word in entry.split(",")]
-    return _core.parse_ids(words, spelling) if words else None
+def _split_ids(_: Any, __: Any, entries: tuple[str, ...]) -> list[str] | None:
+    return [word for entry in entries for word in entry.split(",")] or None
 
 
-def _parameter(name: str, annotation: Any) -> inspect.Parameter:
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+_file_flag = functools.partial(section("Inputs"), type=INPUT, metavar="FILE")
+_reading_flag = section("Reading")
+_case_flag = section("Cases and items")
 
-
-def _source_parameters(input: str) -> list[inspect.Parameter]:
-    """The flags that describe one input, as a `Source` does."""
-    flag = f"--{input.replace('_', '-')}"
-    formats = "csv, tsv, json, trec, lines (a key, then its items) or lists (only items)."
-    header = typer.Option(f"{flag}-header/{flag}-no-header", help="Whether it has a header.")
-    annotations = {
-        "format": Annotated[str | None, _flag("NAME", formats)],
-        "header": Annotated[bool | None, header],
-        "column": Annotated[list[str] | None, _flag("ROLE=NAME", "Name one of its columns.")],
-        "separator": Annotated[str | None, _flag("CHARACTER", "Between the ids in its cells.")],
-    }
-    return [_parameter(f"{input}_{name}", own) for name, own in annotations.items()]
-
-
-def _source(input: str, arguments: dict[str, Any]) -> Source:
-    separator = arguments[f"{input}_separator"]
-    return Source(
-        arguments.get(input),
-        format=arguments[f"{input}_format"],
-        header=arguments[f"{input}_header"],
-        columns=_columns(arguments[f"{input}_column"]),
-        separator="\t" if separator == "\\t" else separator,
-    )
-
-
-_TARGETS = typer.Option(
-    "--targets",
-    "-t",
-    metavar="FILE",
-    help="The true items: a table with keys to join on, or a .npy or one id per line.",
-    show_default="a column of the predictions",
-)
-_OPTIONS = inspect.signature(_options).parameters
-_PARAMETERS = [
-    _parameter("targets", Annotated[str | None, _TARGETS]),
-    *_OPTIONS.values(),
-    *(parameter for input in _INPUTS for parameter in _source_parameters(input)),
+_OPTION_FLAGS = [
+    _file_flag(
+        "--targets",
+        "-t",
+        help="The true items: a table with keys to join on, or a .npy or one id per line.",
+        show_default="a column of the predictions",
+    ),
+    _file_flag("--exclude", help="Ids to take out of each case's ranking, by key or in order."),
+    _file_flag("--item-ids", help="The id of each column of a score matrix."),
+    _reading_flag(
+        "--column",
+        "columns",
+        multiple=True,
+        callback=_parse_columns,
+        metavar="ROLE=NAME",
+        help="Name a column: key, predictions, item, rank, score, distance, target, gain, exclude, "
+        "position, target_key or unused. Repeatable; NAME may be a list with commas, or empty.",
+    ),
+    _reading_flag(
+        "--no-header",
+        "header",
+        is_flag=True,
+        callback=lambda _, __, is_given: not is_given,
+        help="Text files have no header; columns count from 0.",
+    ),
+    _reading_flag(
+        "--kind", metavar="WHAT", help="What a matrix of integers holds: lists or scores."
+    ),
+    _reading_flag(
+        "--first-id", default=0, metavar="N", help="The id of a score matrix's column 0."
+    ),
+    _reading_flag(
+        "--ids",
+        default="auto",
+        metavar="AS",
+        help="How 0123 and 123 compare: auto (an error), text or number.",
+    ),
+    _reading_flag("--close-gaps", is_flag=True, help="Accept a long table that lacks some ranks."),
+    _case_flag(
+        "--ignore",
+        multiple=True,
+        callback=_split_ids,
+        metavar="ID,...",
+        help="Ids to take out of every ranking.",
+    ),
+    _case_flag(
+        "--pad",
+        multiple=True,
+        callback=_split_ids,
+        metavar="ID,...",
+        help="Ids that fill up rows, as -1 and -100 do.",
+    ),
+    _case_flag(
+        "--depth",
+        type=int,
+        metavar="K",
+        help="The largest cutoff. A target that a shorter list lacks is a miss.",
+    ),
+    _case_flag(
+        "--on-missing",
+        default="error",
+        metavar="DO",
+        help="For a target with no prediction: error, miss or skip.",
+    ),
+    _case_flag(
+        "--on-unknown",
+        default="error",
+        metavar="DO",
+        help="For a target that is no item: error, miss or skip.",
+    ),
+    _case_flag(
+        "--on-excluded",
+        default="error",
+        metavar="DO",
+        help="For an excluded target: error, keep, miss or skip.",
+    ),
+    THREADS,
 ]
 
 
-def _reading(arguments: dict[str, Any]) -> Reading:
-    names = [own.name for own in _PARAMETERS if arguments[own.name] != own.default]
-    given = [f"--{name.replace('_', '-')}" for name in names]
-    sources: dict[str, Source | None] = {}
-    for input in _INPUTS[1:]:
-        sources[input] = None if arguments[input] is None else _source(input, arguments)
-        if sources[input] is None and any(name.startswith(f"{input}_") for name in names):
-            flag = f"--{input.replace('_', '-')}"
-            raise InputError(
-                f"the flags that start with {flag} describe a file; give it with {flag}"
-            )
-    options = _options(**{name: arguments[name] for name in _OPTIONS})
-    options = options._replace(exclude=sources["exclude"], item_ids=sources["item_ids"])
-    return Reading(options, _source("predictions", arguments), sources["targets"], given)
+def _source_flags(input: str) -> list[Decorator]:
+    flag, prefix = section(f"Reading {input} alone"), flag_name(input)
+    return [
+        flag(
+            f"{prefix}-format",
+            metavar="NAME",
+            help="csv, tsv, json, trec, lines (a key, then its items) or lists (only items).",
+        ),
+        flag(f"{prefix}-header/{prefix}-no-header", default=None, help="Whether it has a header."),
+        flag(
+            f"{prefix}-column",
+            f"{input}_columns",
+            multiple=True,
+            callback=_parse_columns,
+            metavar="ROLE=NAME",
+            help="Name one of its columns.",
+        ),
+        flag(
+            f"{prefix}-separator",
+            callback=lambda _, __, given: "\t" if given == "\\t" else given,
+            metavar="CHARACTER",
+            help="Between the ids in its cells.",
+        ),
+    ]
 
 
-def reads_dumps(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces the command's parameter `reading` with the flags that make one."""
+def _source(input: str, values: dict[str, Any]) -> Source:
+    return Source(values.get(input), **{name: values[f"{input}_{name}"] for name in _SOURCE_FIELDS})
+
+
+def _side_input(input: str, values: dict[str, Any]) -> Source | None:
+    source, flag = _source(input, values), flag_name(input)
+    if source.data is None and source != Source(None):
+        raise InputError(f"the flags that start with {flag} describe a file; give it with {flag}")
+    return None if source.data is None else source
+
+
+def _reading(values: dict[str, Any]) -> Reading:
+    given = [
+        parameter.opts[0]
+        for parameter in click.get_current_context().command.params
+        if parameter.name in values
+        and values[parameter.name] != Options._field_defaults.get(parameter.name)
+    ]
+    options = {name: values[name] for name in Options._fields if name in values}
+    for name in ("ignore", "pad"):
+        options[name] = values[name] and _core.parse_ids(values[name], values["ids"])
+    options |= {input: _side_input(input, values) for input in _SIDE_INPUTS}
+    targets = options.pop("targets")
+    return Reading(Options(**options), _source("predictions", values), targets, given)
+
+
+def reads_dumps(command: Function) -> Function:
+    """Adds the flags, and passes their values to the command as one `Reading`."""
     own = inspect.signature(command).parameters
 
     @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        flags = {parameter.name: arguments.pop(parameter.name) for parameter in _PARAMETERS}
-        command(reading=_reading(flags), **arguments)
+    def with_reading(**values: Any) -> Any:
+        arguments = {name: values.pop(name) for name in own if name != "reading"}
+        return command(reading=_reading(values), **arguments)
 
-    parameters = [*(own[name] for name in own if name != "reading"), *_PARAMETERS]
-    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    vars(with_flags)["__signature__"] = inspect.Signature(parameters)
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags
+    decorated: Function = with_reading
+    flags = [*_OPTION_FLAGS, *(flag for input in _INPUTS for flag in _source_flags(input))]
+    for flag in reversed(flags):
+        decorated = flag(decorated)
+    return decorated

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from ranktally.errors import InputError
@@ -13,7 +14,7 @@ _ENDINGS = re.compile(
 )
 
 
-def name_runs(arguments: list[str]) -> dict[str, str]:
+def name_runs(arguments: Sequence[str]) -> dict[str, str]:
     """Each run's name and path, from PATH or NAME=PATH."""
     split = [_split(argument) for argument in arguments]
     for name, count in Counter(name for name, _ in split if name).items():

@@ -1,10 +1,9 @@
 """`ranktally score`"""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import numpy as np
-import typer
+import click
 
 from ranktally import _core
 from ranktally._atomic import replacing
@@ -12,54 +11,62 @@ from ranktally._driver import Ranked
 from ranktally._inputs import paths_of
 from ranktally._ranks import Ranks
 from ranktally._result import Result, new_tally
-from ranktally.cli.common import Json, Metrics, Ties, print_json
+from ranktally.cli import embeddings, flags
 from ranktally.cli.dumps import check_outputs, print_inputs, rank_dump
-from ranktally.cli.embeddings import (
-    Bias,
-    ItemVectors,
-    Queries,
-    SimilarityName,
-    check_flags,
-    open_item_file,
-)
+from ranktally.cli.gates import MINIMUMS, Gate, check_minimums, with_gated
+from ranktally.cli.output import print_json, with_version
 from ranktally.cli.reading import Reading, reads_dumps
+from ranktally.cli.status import Status
 from ranktally.errors import InputError
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".parquet": None}
 
 
+@flags.command(
+    "score run.parquet --targets test.csv -m hit@10 -m ndcg@10",
+    "score run.parquet --targets test.csv --min hit@20=0.5 --json",
+)
+@click.argument("predictions", nargs=-1, type=flags.INPUT)
+@flags.METRICS
+@flags.TIES
+@MINIMUMS
+@flags.JSON
+@flags.output_flag(
+    "--per-case",
+    type=flags.OUTPUT,
+    metavar="OUT",
+    help="Write each case's rank and metrics: .parquet, .csv or .tsv.",
+)
+@flags.output_flag(
+    "--save", type=flags.OUTPUT, metavar="OUT", help="Save the ranks, for `ranktally compare`."
+)
+@embeddings.QUERIES
+@embeddings.ITEMS
+@embeddings.BIAS
+@embeddings.SIMILARITY
 @reads_dumps
 def score(
     reading: Reading,
-    predictions: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="PREDICTIONS...",
-            help="A file, folder, glob or list of parts, or - for standard input: Parquet, Arrow, "
-            "CSV, TSV, JSON, TREC, .npy, .npz or .safetensors; plain, gzip, zstd or zip.",
-        ),
-    ] = None,
-    queries: Queries = None,
-    items: ItemVectors = None,
-    bias: Bias = None,
-    similarity: SimilarityName = None,
-    metrics: Metrics = None,
-    ties: Ties = "expected",
-    as_json: Json = False,
-    per_case: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="OUT", help="Write each case's rank and metrics: .parquet, .csv or .tsv."
-        ),
-    ] = None,
-    save: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Save the ranks, for `ranktally compare`.")
-    ] = None,
-) -> None:
-    """Score a dump of predictions, or embeddings."""
-    check_flags(predictions or [], queries, items, bias, similarity)
+    predictions: Sequence[str],
+    metrics: Sequence[str],
+    ties: str,
+    gates: list[Gate],
+    as_json: bool,
+    per_case: Path | None,
+    save: Path | None,
+    queries: str | None,
+    items: str | None,
+    bias: str | None,
+    similarity: str | None,
+) -> Status:
+    """Score a dump of predictions, or embeddings.
+
+    PREDICTIONS is a file, folder, glob or list of parts, or - for standard input: Parquet, Arrow,
+    CSV, TSV, JSON, TREC, .npy, .npz or .safetensors; plain, gzip, zstd or zip.
+    """
+    embeddings.check_flags(predictions, queries, items, bias, similarity)
     predictions = predictions or [str(queries)]
-    tally = new_tally(metrics or None, ties)
+    tally = new_tally(with_gated(metrics, gates), ties)
     if per_case and per_case.suffix.lower() not in _SEPARATORS:
         raise InputError(f"--per-case {per_case}: the name must end in {', '.join(_SEPARATORS)}")
     outputs = [path for path in (per_case, save) if path]
@@ -77,7 +84,7 @@ def score(
     else:
         vectors = None
         if items:
-            vectors, reading = open_item_file(items, bias, similarity, reading)
+            vectors, reading = embeddings.open_item_file(items, bias, similarity, reading)
         ranked = rank_dump(predictions, reading, None if outputs else tally, vectors)
     if outputs or is_saved:
         tally.add(ranked.ranks._inner)
@@ -88,12 +95,15 @@ def score(
         _write_per_case(per_case, ranked, list(result), result.settings["ties"])
     print_inputs(result.inputs)
     if as_json:
-        print_json(result.to_dict())
+        print_json(with_version(result.to_dict()))
     else:
         print(result)
+    return check_minimums(result, gates)
 
 
 def _write_per_case(path: Path, ranked: Ranked, metrics: list[str], ties: str) -> None:
+    import numpy as np
+
     ranks, key_names = ranked.ranks, ranked.key_names
     if not ranks._inner.key_parts:
         ranks._inner.set_keys([np.arange(len(ranks))])
