@@ -23,6 +23,7 @@ def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
         columns: the names of columns by role, such as `{"key": "visit", "target": "y"}`.
         kind: "lists" or "scores", for a matrix of integers.
         on_missing: "error", "miss" or "skip", for a target whose key has no prediction.
+        on_empty_key: "error" or "skip", for a row of any input whose key is empty.
         header: False for a text file whose columns are known only as 0, 1, and so on.
         ids: "auto", "text" or "number": whether `0123` and `123` are one id.
         close_gaps: accept a long table that lacks some ranks.

@@ -10,7 +10,7 @@ from ranktally import _core
 from ranktally._convert import is_path, is_sparse, key_columns, named_columns, per_case
 from ranktally._frames import arrow_column, frame_input, has_default_columns, is_frame
 from ranktally._index import index_columns, index_of, index_to_join, names_items
-from ranktally._source import Source
+from ranktally._source import Source, conditions_of
 from ranktally._types import TableInput
 from ranktally.errors import InputError, InputTypeError
 
@@ -44,7 +44,10 @@ def _described(table: TableInput, source: Any) -> TableInput:
     if not isinstance(source, Source):
         return table
     columns = named_columns(source.columns)
-    return TableInput(*table[:2], source.format, source.header, columns, source.separator)
+    conditions = conditions_of(source)
+    return TableInput(
+        *table[:2], source.format, source.header, columns, source.separator, conditions
+    )
 
 
 def is_files(value: Any) -> bool:

@@ -21,6 +21,7 @@ class Options(NamedTuple):
     header: bool = True
     ids: str = "auto"
     on_missing: str = "error"
+    on_empty_key: str = "error"
     close_gaps: bool = False
     depth: int | None = None
     first_id: int = 0

@@ -38,3 +38,4 @@ class TableInput(NamedTuple):
     header: bool | None = None
     columns: Sequence[tuple[str, list[str]]] = ()
     separator: str | None = None
+    conditions: Sequence[tuple[str, list[str]]] = ()

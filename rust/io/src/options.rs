@@ -118,6 +118,9 @@ impl NamedColumns {
     }
 }
 
+/// Columns, each with the values that its rows may have. The empty string is a missing value.
+pub type Where = Vec<(String, Vec<String>)>;
+
 /// The description of one input.
 #[derive(Clone, Debug, Default)]
 pub struct SourceOptions {
@@ -127,6 +130,7 @@ pub struct SourceOptions {
     pub columns: NamedColumns,
     /// What stands between the ids of a list in a cell.
     pub separator: Option<u8>,
+    pub conditions: Where,
 }
 
 pub fn parse_separator(given: &str) -> Result<u8> {
@@ -184,6 +188,8 @@ pub struct Options {
     pub kind: Option<MatrixKind>,
     pub spelling: Spelling,
     pub on_missing: Choice,
+    /// Rows with an empty key are left out, and are no error.
+    pub skips_empty_keys: bool,
     pub close_gaps: bool,
     pub depth: Option<u32>,
     pub first_id: i128,

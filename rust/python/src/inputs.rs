@@ -8,7 +8,7 @@ use ranktally_core::Error;
 use ranktally_core::ids::Keys;
 use ranktally_io::cells::{Attached, Builder, Column, ColumnSpec, ColumnType};
 use ranktally_io::options::{
-    Format, InputName, NamedColumns, SourceOptions, Spelling, parse_separator,
+    Format, InputName, NamedColumns, SourceOptions, Spelling, Where, parse_separator,
 };
 use ranktally_io::tables::{Data, Input, Mapping};
 
@@ -27,6 +27,7 @@ pub struct TableInput<'py> {
     header: Option<bool>,
     columns: Vec<(String, Vec<String>)>,
     separator: Option<String>,
+    conditions: Where,
 }
 
 impl TableInput<'_> {
@@ -40,6 +41,7 @@ impl TableInput<'_> {
             header: self.header,
             columns: NamedColumns::parse(self.columns.clone())?,
             separator: self.separator.as_deref().map(parse_separator).transpose()?,
+            conditions: self.conditions.clone(),
         };
         let can_stream = matches!(name, InputName::Predictions | InputName::Log);
         let data = match self.form.as_str() {

@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 use ranktally_core::cases::{Choice, Rules};
+use ranktally_core::choose;
 use ranktally_core::ids::IdSet;
 use ranktally_core::padding::Padding;
 use ranktally_io::options::{MatrixKind, NamedColumns, Options, ReadSettings, Spelling};
@@ -18,6 +19,7 @@ pub struct GivenOptions<'py> {
     header: bool,
     ids: String,
     on_missing: String,
+    on_empty_key: String,
     close_gaps: bool,
     depth: Option<u32>,
     first_id: i128,
@@ -56,6 +58,11 @@ impl GivenOptions<'_> {
             kind: self.kind.as_deref().map(MatrixKind::parse).transpose()?,
             spelling,
             on_missing: Choice::parse("on_missing", &self.on_missing)?,
+            skips_empty_keys: choose(
+                "on_empty_key",
+                &self.on_empty_key,
+                &[("error", false), ("skip", true)],
+            )?,
             close_gaps: self.close_gaps,
             depth: self.depth,
             first_id: self.first_id,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 use ranktally_core::ids::{Bounds, IGNORE_INDEX, Id, Ids, Types};
-use ranktally_core::{Error, Hint, Result, bail};
+use ranktally_core::{Error, Hint, Result};
 
 use super::column::Column;
 use super::records::{Attached, RecordFields};
@@ -116,7 +116,8 @@ impl<'a> Builder<'a> {
     /// A row with nothing in it.
     pub fn empty_cell(&mut self) -> Result<()> {
         if self.spec.kind == ColumnType::Key {
-            bail!("the key is empty; give every row one");
+            let hint = Hint::set("on_empty_key", "skip").because("to leave out such rows");
+            return Err(Error::value("the key is empty; give every row one").hint(hint));
         }
         if self.spec.is_list() {
             self.mark(Marks::BRACKETED);

@@ -18,6 +18,8 @@ pub struct Column {
     pub numbers: Vec<f64>,
     pub marks: Marks,
     pub raw: Option<ArrayRef>,
+    /// For a category that is a dictionary: which of the ids each row has.
+    pub codes: Option<Vec<u32>>,
 }
 
 impl Column {
@@ -41,10 +43,18 @@ impl Column {
         Targets { lists: self.lists, gains: self.numbers }
     }
 
-    pub fn rows(&self) -> usize {
-        self.lists.len()
+    /// For a column with one id in each row.
+    pub fn into_ids(mut self) -> Ids<'static> {
+        let Some(codes) = self.codes else { return self.lists.ids };
+        self.lists.ids.share();
+        self.lists.ids.take(codes.into_iter().map(|code| code as usize))
     }
 
+    pub fn rows(&self) -> usize {
+        self.codes.as_ref().map_or(self.lists.len(), Vec::len)
+    }
+
+    /// Not for a dictionary, and nor is [`Self::append_rows`].
     pub fn take(&self, rows: impl Iterator<Item = usize> + Clone) -> Self {
         let bounds = &self.lists.bounds;
         let mut taken = Self { marks: self.marks, ..Self::default() };

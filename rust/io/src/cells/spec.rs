@@ -37,11 +37,18 @@ pub struct ColumnSpec {
     pub syntax: ListSyntax,
     /// The scores or gains within the cells are not wanted.
     pub ids_only: bool,
+    /// It is a label that rows are filtered or grouped by: dates are spelled out, and the column
+    /// may be decoded as a dictionary.
+    pub is_category: bool,
 }
 
 impl ColumnSpec {
     pub fn new(name: &str, kind: ColumnType, spelling: Spelling) -> Self {
         Self { name: name.into(), root: name.into(), kind, spelling, ..Self::default() }
+    }
+
+    pub fn into_category(self) -> Self {
+        Self { kind: ColumnType::Label, spelling: Spelling::Text, is_category: true, ..self }
     }
 
     #[inline]

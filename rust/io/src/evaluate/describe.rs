@@ -67,6 +67,9 @@ impl Description {
             "table"
         };
         self.format = table.format().map_or(in_memory, |format| format.word());
+        for (name, _) in &table.options.conditions {
+            self.columns.entry("where").or_default().push(name.clone());
+        }
         let mut is_used = vec![false; schema.columns().len()];
         for (position, _) in
             self.columns.values().flatten().filter_map(|name| schema.locate(name).ok())

@@ -35,6 +35,7 @@ fn shards_of(
     role: &str,
     pick: impl Fn(&[StoredArray]) -> Result<usize>,
 ) -> Result<Shards> {
+    table.check_whole_parts()?;
     let mut shards: Shards = Vec::new();
     for (file, arrays) in &table.arrays {
         let array =
@@ -88,7 +89,7 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
     };
     let shards = match work.tables.items {
         Some(_) => {
-            let queries = matrix_of(table, scores, "queries", work.runner)?;
+            let queries = matrix_of(table, scores, &plan.rankings.keys, "queries", work.runner)?;
             vec![(table.file.clone().unwrap_or_default(), queries)]
         }
         None => shards_of(table, "scores", |arrays| {

@@ -117,6 +117,7 @@ impl<'a> Columns<'a> {
             schema: self.schema.clone(),
             file: self.table.file.as_deref(),
             named: &self.table.options.columns,
+            conditions: &self.table.options.conditions,
             arrays: &self.shapes,
             holds_queries: false,
         }

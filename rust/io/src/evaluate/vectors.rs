@@ -10,7 +10,7 @@ use ranktally_core::{Error, Result, Runner, bail};
 
 use super::plan::Columns;
 use crate::arrays::StoredArray;
-use crate::cells::ColumnType;
+use crate::cells::{ColumnSpec, ColumnType};
 use crate::layout::{RoleResolver, item_id_column, key_names, take_vectors};
 use crate::options::{InputName, Options, Spelling};
 use crate::tables::{Input, Order, Table};
@@ -45,32 +45,41 @@ pub fn open_vectors(
     let specs = names.iter().map(spec).collect::<Result<Vec<_>>>()?;
     Ok(Vectors {
         file: table.file.clone().unwrap_or_default(),
-        matrix: matrix_of(&table, &name, side, runner)?,
+        matrix: matrix_of(&table, &name, &specs, side, runner)?,
         labels: table.read_ids(&specs, runner)?,
         has_bias: schema.has("bias"),
     })
 }
 
-/// The array or the column of lists called `name`.
+/// The array or the column of lists called `name`. Rows may be left out for their `keys`.
 pub fn matrix_of(
     table: &Table,
     name: &str,
+    keys: &[ColumnSpec],
     side: &str,
     runner: &Runner<'_>,
 ) -> Result<StoredArray> {
     let matrix = match &table.arrays[..] {
-        [] => spool_lists(table, name, runner).map_err(|error| error.in_column(name)),
-        [(_, arrays)] => table.schema().position(name).map(|at| arrays[at].clone()),
+        [] => spool_lists(table, name, keys, runner).map_err(|error| error.in_column(name)),
+        [(_, arrays)] => {
+            table.check_whole_parts()?;
+            table.schema().position(name).map(|at| arrays[at].clone())
+        }
         _ => Err(Error::value(format!("{side} must be one matrix; rank shards one at a time"))),
     };
     let checked = matrix.and_then(|matrix| matrix.check_matrix(side).map(|()| matrix));
     checked.map_err(|error| table.blame(error))
 }
 
-fn spool_lists(table: &Table, name: &str, runner: &Runner<'_>) -> Result<StoredArray> {
+fn spool_lists(
+    table: &Table,
+    name: &str,
+    keys: &[ColumnSpec],
+    runner: &Runner<'_>,
+) -> Result<StoredArray> {
     table.check_no_copies()?;
     let spec = table.spec(&table.schema(), name, ColumnType::Raw, Spelling::Auto)?;
-    let blocks = table.map(&[spec], Order::Any, runner, |batch| {
+    let blocks = table.map(&[&[spec], keys].concat(), Order::Any, runner, |batch| {
         let lists = batch.columns[0].raw.as_ref().filter(|lists| !lists.is_empty());
         lists.map(Block::of).transpose()
     })?;

@@ -72,7 +72,7 @@ pub fn rankings(
         };
         let is_related = shape_of(entry)
             .is_some_and(|own| own.first().is_some_and(|length| main.shape.contains(length)));
-        entry.name != main.name && !is_used && is_related
+        entry.name != main.name && !is_used && !roles.is_used(&entry.name) && is_related
     };
     if let Some(entry) = roles.entries.iter().find(is_unexplained) {
         return Err(unexplained(roles, main, &entry.name, shape_of(entry).unwrap_or_default()));

@@ -37,6 +37,7 @@ pub struct Described<'a> {
     pub file: Option<&'a str>,
     /// The user's names for this table alone.
     pub named: &'a NamedColumns,
+    pub conditions: &'a [(String, Vec<String>)],
     /// Empty unless it is a file of arrays.
     pub arrays: &'a [ArrayShape],
     /// Its rows are embeddings, to be compared with those of the items.
@@ -86,6 +87,8 @@ pub struct RoleResolver<'a> {
     named: NamedColumns,
     /// The columns that the call groups or slices by.
     labels: Vec<String>,
+    /// The columns that the rows are filtered by.
+    filtered: Vec<String>,
 }
 
 /// Which of the call's `columns` are meant for this input, and as which role.
@@ -137,9 +140,18 @@ impl<'a> RoleResolver<'a> {
             }
         }
         named.0.extend(table.named.0.iter().cloned());
-        let mut resolver =
-            Self { table, input, entries: Vec::new(), named, labels: options.labels.clone() };
-        resolver.assign().map_err(|error| resolver.blame(error))?;
+        let mut resolver = Self {
+            table,
+            input,
+            entries: Vec::new(),
+            named,
+            labels: options.labels.clone(),
+            filtered: Vec::new(),
+        };
+        resolver
+            .assign()
+            .and_then(|()| resolver.drop_constants())
+            .map_err(|error| resolver.blame(error))?;
         Ok(resolver)
     }
 
@@ -196,6 +208,28 @@ impl<'a> RoleResolver<'a> {
             });
         }
         Ok(())
+    }
+
+    /// A column that is filtered down to one value can neither mark rows nor split a key.
+    fn drop_constants(&mut self) -> Result<()> {
+        for (name, values) in self.table.conditions {
+            let (position, path) = self.table.schema.locate(name)?;
+            let column = &self.table.schema.columns()[position];
+            self.filtered.push(column.name.clone());
+            if values.len() == 1 && path.is_empty() {
+                self.entries.retain(|entry| {
+                    let only_splits =
+                        matches!(entry.role, None | Some(Role::Run | Role::Turn | Role::Period));
+                    entry.name != column.name || !only_splits
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the call filters, groups or slices by the column.
+    pub fn is_used(&self, name: &str) -> bool {
+        self.is_label(name) || self.filtered.iter().any(|own| own == name)
     }
 
     /// Whether the user has said which column has the role, or that none has.

@@ -138,7 +138,7 @@ impl TargetLayout {
         is_called_target: bool,
     ) -> Result<()> {
         let could_mark = |entry: &&Entry| match entry.role {
-            _ if entry.name == ids.name || roles.is_label(&entry.name) => false,
+            _ if entry.name == ids.name || roles.is_used(&entry.name) => false,
             None => true,
             Some(Role::Unused) => !entry.is_named && entry.is_called(Role::Target),
             // They are checked to have one value for each key.

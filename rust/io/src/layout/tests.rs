@@ -15,6 +15,7 @@ fn described<'a>(names: &str, named: &'a NamedColumns) -> Described<'a> {
         schema: Schema::new(names.split(' ').map(column)),
         file: None,
         named,
+        conditions: &[],
         arrays: &[],
         holds_queries: false,
     }

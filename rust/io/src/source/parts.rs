@@ -18,9 +18,21 @@ pub struct PartPath {
 
 /// Paths, folders and globs as files. A folder or glob is in natural order.
 pub fn find_parts(given: &[PathBuf]) -> Result<Vec<PartPath>> {
+    find_parts_where(given, &|_, _| true)
+}
+
+/// Does not look into a `name=value` folder unless it `passes`.
+pub fn find_parts_where(
+    given: &[PathBuf],
+    passes: &dyn Fn(&str, &str) -> bool,
+) -> Result<Vec<PartPath>> {
+    let root = common_folder(given);
+    let is_wanted = |folder: &Path| {
+        folder_columns(folder, &root).iter().all(|(name, value)| passes(name, value))
+    };
     let mut paths = Vec::new();
     for path in given {
-        paths.extend(expand(path).map_err(|error| error.in_file(name_of(path)))?);
+        paths.extend(expand(path, &is_wanted).map_err(|error| error.in_file(name_of(path)))?);
     }
     let mut seen = HashSet::new();
     for path in &paths {
@@ -29,8 +41,7 @@ pub fn find_parts(given: &[PathBuf]) -> Result<Vec<PartPath>> {
             return Err(Error::value(reason).in_file(name_of(path)));
         }
     }
-    let root = common_folder(given);
-    let part = |path: PathBuf| PartPath { folders: folder_columns(&path, &root), path };
+    let part = |path: PathBuf| PartPath { folders: folder_columns(folder_of(&path), &root), path };
     Ok(paths.into_iter().map(part).collect())
 }
 
@@ -45,8 +56,12 @@ fn common_folder(given: &[PathBuf]) -> PathBuf {
         .unwrap_or_default()
 }
 
-fn folder_columns(path: &Path, root: &Path) -> Vec<(String, String)> {
-    let below = path.strip_prefix(root).unwrap_or(path).parent().unwrap_or(Path::new(""));
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}
+
+fn folder_columns(folder: &Path, root: &Path) -> Vec<(String, String)> {
+    let below = folder.strip_prefix(root).unwrap_or(folder);
     let decoded =
         |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let column = |(name, value)| match value {
@@ -56,9 +71,9 @@ fn folder_columns(path: &Path, root: &Path) -> Vec<(String, String)> {
     below.iter().filter_map(|folder| folder.to_str()?.split_once('=')).map(column).collect()
 }
 
-fn expand(path: &Path) -> Result<Vec<PathBuf>> {
+fn expand(path: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
     if !path.is_dir() && (path.is_file() || is_pipe(path)) {
-        return Ok(vec![path.into()]);
+        return Ok(Vec::from_iter(is_wanted(folder_of(path)).then(|| path.into())));
     }
     let mut matches = vec![path.into()];
     if !path.is_dir() {
@@ -73,20 +88,32 @@ fn expand(path: &Path) -> Result<Vec<PathBuf>> {
         matches
             .retain(|own| !own.ancestors().take_while(|up| !path.starts_with(up)).any(is_marker));
     }
-    let mut parts = Vec::new();
+    let (mut parts, mut is_filtered) = (Vec::new(), false);
+    let mut enters = |folder: &Path| {
+        let is_wanted = is_wanted(folder);
+        is_filtered |= !is_wanted;
+        is_wanted
+    };
     for found in matches {
-        add_files(found, &mut parts)?;
+        add_files(found, &mut enters, &mut parts)?;
     }
     parts.sort_by(|a, b| natural_order(a, b));
     parts.dedup();
-    if parts.is_empty() {
+    if parts.is_empty() && !is_filtered {
         return Err(Error::value("it holds no data files"));
     }
     Ok(parts)
 }
 
-fn add_files(path: PathBuf, parts: &mut Vec<PathBuf>) -> Result<()> {
+fn add_files(
+    path: PathBuf,
+    enters: &mut dyn FnMut(&Path) -> bool,
+    parts: &mut Vec<PathBuf>,
+) -> Result<()> {
     let about = path.metadata().map_err(|error| Error::from(error).in_file(name_of(&path)))?;
+    if !enters(if about.is_dir() { &path } else { folder_of(&path) }) {
+        return Ok(());
+    }
     if !about.is_dir() {
         // Writers leave empty parts for empty partitions.
         if about.len() > 0 {
@@ -102,7 +129,7 @@ fn add_files(path: PathBuf, parts: &mut Vec<PathBuf>) -> Result<()> {
     for entry in path.read_dir()? {
         let entry = entry?.path();
         if !is_marker(&entry) {
-            add_files(entry, parts)?;
+            add_files(entry, enters, parts)?;
         }
     }
     Ok(())

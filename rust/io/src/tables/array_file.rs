@@ -7,7 +7,7 @@ use ranktally_core::ids::{Bounds, Id};
 use ranktally_core::{Result, bail, blocks};
 
 use super::memory::MemoryTable;
-use super::part::{Batch, Job, Jobs, Origin, Part, Specs};
+use super::part::{Batch, Jobs, Origin, Part, Selection};
 use super::schema::{ColumnInfo, DataKind, Schema};
 use crate::arrays::{SparseMatrix, StoredArray};
 use crate::cells::{Column, ColumnSpec, ColumnType};
@@ -87,10 +87,11 @@ impl Part for ArrayFile {
         &self.schema
     }
 
-    fn jobs(self: Arc<Self>, specs: Specs, alone: bool) -> Result<Jobs> {
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, alone: bool) -> Result<Jobs> {
         if let Some((table, _)) = &self.sparse {
-            return table.clone().jobs(specs, alone);
+            return table.clone().jobs(selection, alone);
         }
+        let specs: Arc<[ColumnSpec]> = selection.all_specs().cloned().collect();
         let array = |spec: &ColumnSpec| match &self.arrays[..] {
             [only] if specs.len() == 1 => Ok(only.clone()),
             all => Ok(all[self.schema.position(&spec.root)?].clone()),
@@ -109,15 +110,15 @@ impl Part for ArrayFile {
                 .iter_mut()
                 .map(|reader| reader.read(own.clone()))
                 .collect::<Result<Vec<_>>>()?;
-            let (arrays, specs) = (arrays.clone(), specs.clone());
-            Ok(Job::of_rows(own.len(), move || {
+            let (arrays, specs, filter) = (arrays.clone(), specs.clone(), selection.filter.clone());
+            Ok(selection.job(own.len(), move || {
                 let origin = Origin::Rows { first: own.start };
                 let column = |at: usize| {
                     decode(&arrays[at], &bytes[at], own.len(), &specs[at])
                         .map_err(|error| error.locate(|row| origin.place(row)))
                 };
                 let columns = (0..specs.len()).map(column).collect::<Result<_>>()?;
-                Ok(Batch::new(own.len(), columns, origin))
+                Ok(filter.apply(Batch::new(own.len(), columns, origin), own.start))
             }))
         })))
     }

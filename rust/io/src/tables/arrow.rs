@@ -11,11 +11,13 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::DataType;
+use arrow_select::filter::FilterBuilder;
 use ranktally_core::cases::Targets;
-use ranktally_core::ids::{Bounds, Ids, Lists};
+use ranktally_core::ids::{Bounds, Id, Ids, Lists};
 use ranktally_core::{Error, Result, bail};
 
-use super::part::{Batch, Origin};
+use super::filter::passing_rows;
+use super::part::{Batch, Origin, Selection};
 use super::schema::{ColumnInfo, DataKind, Schema};
 use crate::cells::{Attached, Builder, Column, ColumnSpec, ColumnType, RecordFields};
 use crate::columns::{listed, normalized};
@@ -49,21 +51,44 @@ pub fn projection(wanted: &[usize]) -> (Vec<usize>, Vec<usize>) {
     (columns, positions)
 }
 
-/// Decodes the columns at `positions`. The batch starts at row `first` of its table.
+/// Decodes the rows that pass the filter. `positions` are those of [`Selection::all_specs`], and
+/// the arrays start at row `first` of their table.
 pub fn decode(
     arrays: &[ArrayRef],
     rows: usize,
-    specs: &[ColumnSpec],
+    selection: &Selection,
     positions: &[usize],
     first: usize,
 ) -> Result<Batch> {
-    let origin = Origin::Rows { first };
-    let decode = |(spec, &at): (&ColumnSpec, &usize)| {
-        decode_column(&arrays[at], spec)
+    let Selection { specs, filter } = selection;
+    let (own, tested) = positions.split_at(specs.len());
+    let at = |positions: &[usize]| Vec::from_iter(positions.iter().map(|&at| arrays[at].clone()));
+    let all = Origin::Rows { first };
+    let mut mask = Vec::new();
+    if !filter.is_empty() {
+        mask = filter.mask(&decode_columns(&at(tested), &filter.specs, &all)?, rows);
+    }
+    if !mask.contains(&false) {
+        return Ok(Batch::new(rows, decode_columns(&at(own), specs, &all)?, all));
+    }
+    let kept = passing_rows(&mask);
+    let predicate = FilterBuilder::new(&mask.into()).optimize().build();
+    let arrays = own.iter().map(|&at| predicate.filter(&arrays[at]).map_err(Error::value));
+    let arrays = arrays.collect::<Result<Vec<_>>>()?;
+    let origin = Origin::SomeRows { first, rows: kept.into() };
+    Ok(Batch::new(predicate.count(), decode_columns(&arrays, specs, &origin)?, origin))
+}
+
+fn decode_columns(
+    arrays: &[ArrayRef],
+    specs: &[ColumnSpec],
+    origin: &Origin,
+) -> Result<Vec<Column>> {
+    let decode = |(array, spec): (&ArrayRef, &ColumnSpec)| {
+        decode_column(array, spec)
             .map_err(|error| error.in_column(&spec.name).locate(|row| origin.place(row)))
     };
-    let columns = specs.iter().zip(positions).map(decode).collect::<Result<_>>()?;
-    Ok(Batch::new(rows, columns, origin))
+    arrays.iter().zip(specs).map(decode).collect()
 }
 
 /// Follows `path` through structs. What is left of it is a field of a list's elements.
@@ -90,8 +115,49 @@ pub fn decode_column(array: &ArrayRef, spec: &ColumnSpec) -> Result<Column> {
     if spec.kind == ColumnType::Raw {
         return Ok(Column { raw: Some(array), ..Column::default() });
     }
-    let nested = Nested::of(&array)?;
-    if let Some(column) = plain_column(&array, nested.as_ref(), spec)? {
+    if spec.is_category && field.is_none() {
+        return decode_category(&array, spec);
+    }
+    decode_cells(&array, field, spec)
+}
+
+/// Decodes each distinct value once.
+fn decode_category(array: &ArrayRef, spec: &ColumnSpec) -> Result<Column> {
+    let cast =
+        |array: &ArrayRef, kind: &DataType| arrow_cast::cast(array, kind).map_err(Error::value);
+    let mut array = array.clone();
+    if array.data_type().is_temporal() {
+        let keys = Box::new(DataType::UInt32);
+        array = cast(&array, &DataType::Dictionary(keys, Box::new(array.data_type().clone())))?;
+    }
+    let Some(dictionary) = array.as_any_dictionary_opt() else {
+        return decode_cells(&array, None, spec);
+    };
+    let mut values = dictionary.values().clone();
+    // The batches of a column share its dictionary, which may be far longer than one of them.
+    if values.len() > array.len() {
+        return decode_category(&cast(&array, values.data_type())?, spec);
+    }
+    if let DataType::Timestamp(unit, Some(_)) = values.data_type() {
+        values = cast(&values, &DataType::Timestamp(*unit, None))?;
+    }
+    if values.data_type().is_temporal() {
+        values = cast(&values, &DataType::Utf8)?;
+    }
+    let mut column = decode_cells(&values, None, spec).map_err(|error| error.locate(|_| None))?;
+    let keys = if values.is_empty() { vec![0; array.len()] } else { dictionary.normalized_keys() };
+    let mut codes: Vec<_> = keys.into_iter().map(|key| key as u32).collect();
+    if array.null_count() > 0 {
+        column.lists.ids.push(Id::Text(b""));
+        let nulls = (0..array.len()).filter(|&row| array.is_null(row));
+        nulls.for_each(|row| codes[row] = values.len() as u32);
+    }
+    Ok(Column { codes: Some(codes), ..column })
+}
+
+fn decode_cells(array: &ArrayRef, field: Option<&str>, spec: &ColumnSpec) -> Result<Column> {
+    let nested = Nested::of(array)?;
+    if let Some(column) = plain_column(array, nested.as_ref(), spec)? {
         return Ok(column);
     }
     let mut builder = Builder::new(spec);

@@ -149,10 +149,12 @@ impl Dialect {
     }
 
     /// Fills each builder from the column at its position, and returns where each row starts.
+    /// Rows for which `mask` has false are left out.
     pub fn parse(
         &self,
         chunk: &Chunk,
         positions: &[usize],
+        mask: &[bool],
         builders: &mut [Builder<'_>],
     ) -> Result<Vec<u32>> {
         if let Some(at) = memchr(0, &chunk.bytes) {
@@ -164,13 +166,14 @@ impl Dialect {
             builders.iter_mut().for_each(|builder| builder.mark(Marks::BLANK_LINE));
         }
         let mut starts = Vec::new();
+        let mut mask = mask.iter();
         let parsed = self.delimiter.records(&chunk.bytes, has_quotes, |start, cells| {
             if has_quotes && self.format != Format::Trec {
                 cells.iter().try_for_each(|cell| check_quotes(cell))?;
             }
             let is_usual = cells.len() == self.width
                 && cells[0].first().is_some_and(|&byte| !self.unusual_starts[usize::from(byte)]);
-            if !is_usual && !self.holds_data(cells)? {
+            if !is_usual && !self.holds_data(cells)? || mask.next() == Some(&false) {
                 return Ok(());
             }
             for (builder, &position) in builders.iter_mut().zip(positions) {

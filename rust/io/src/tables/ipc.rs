@@ -7,10 +7,9 @@ use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_ipc::reader::{FileReader, StreamReader};
 use ranktally_core::Result;
 
-use super::part::{Batch, Jobs, Part, Specs};
+use super::part::{Batch, Jobs, Part, Selection};
 use super::schema::Schema;
 use super::{arrow, memory};
-use crate::cells::ColumnSpec;
 use crate::options::Format;
 use crate::source::{Content, Opened, PlainFile, decode_with};
 
@@ -54,19 +53,19 @@ impl Part for IpcFile {
         &self.schema
     }
 
-    fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
-        let (columns, positions) = arrow::projection(&memory::positions(&self.schema, specs)?);
+    fn sample(&self, selection: &Selection) -> Result<Option<Batch>> {
+        let (columns, positions) = arrow::projection(&memory::positions(&self.schema, selection)?);
         let mut reader = self.reader(Some(columns))?;
         while let Some(batch) = decode_with(|| reader.next().transpose())? {
             if batch.num_rows() > 0 {
-                return memory::first_rows(&batch, specs, &positions).map(Some);
+                return memory::first_rows(&batch, selection, &positions).map(Some);
             }
         }
         Ok(None)
     }
 
-    fn jobs(self: Arc<Self>, specs: Specs, _alone: bool) -> Result<Jobs> {
-        let (columns, positions) = arrow::projection(&memory::positions(&self.schema, &specs)?);
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, _alone: bool) -> Result<Jobs> {
+        let (columns, positions) = arrow::projection(&memory::positions(&self.schema, &selection)?);
         let mut reader = Some(self.reader(Some(columns))?);
         let batch_rows = self.batch_rows;
         let batches = std::iter::from_fn(move || {
@@ -77,6 +76,6 @@ impl Part for IpcFile {
             reader = batch.is_ok().then_some(own);
             Some(batch)
         });
-        Ok(memory::jobs_of(Box::new(batches), positions, specs, batch_rows))
+        Ok(memory::jobs_of(Box::new(batches), positions, selection, batch_rows))
     }
 }

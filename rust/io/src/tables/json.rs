@@ -151,22 +151,27 @@ impl Dialect {
             return Ok(schema);
         }
         let found = Mutex::default();
-        self.parse(chunk, &Schema::default(), &found, &mut [])?;
+        self.parse(chunk, &Schema::default(), &found, &[], &mut [])?;
         Ok(found.into_inner().unwrap())
     }
 
     /// Fills each builder from the value of its name, and returns where each row starts. Columns
-    /// that `known` lacks are added to `late`.
+    /// that `known` lacks are added to `late`. Rows for which `mask` has false are left out.
     pub fn parse(
         self,
         chunk: &Chunk,
         known: &Schema,
         late: &Mutex<Schema>,
+        mask: &[bool],
         builders: &mut [Builder<'_>],
     ) -> Result<Vec<u32>> {
         let mut starts = Vec::new();
         let mut reader = RecordReader::new(known, late, builders);
+        let mut mask = mask.iter();
         self.records(chunk, |start, cursor| {
+            if mask.next() == Some(&false) {
+                return if self == Self::Mapping { entry(cursor, &mut []) } else { cursor.skip() };
+            }
             starts.push(start as u32);
             if self == Self::Mapping {
                 entry(cursor, reader.builders)

@@ -10,7 +10,7 @@ use ranktally_core::{Result, bail, blocks};
 
 use super::arrow;
 use super::header::own_role;
-use super::part::{Batch, Job, Jobs, Origin, Part, Specs};
+use super::part::{Batch, Jobs, Origin, Part, Selection};
 use super::schema::{ColumnInfo, DataKind, Schema};
 use crate::cells::{Column, ColumnSpec};
 use crate::columns::Role;
@@ -63,18 +63,19 @@ impl Part for ArrowTable {
         &self.schema
     }
 
-    fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
-        let positions = positions(&self.schema, specs)?;
-        self.kept.first().map(|first| first_rows(first, specs, &positions)).transpose()
+    fn sample(&self, selection: &Selection) -> Result<Option<Batch>> {
+        let positions = positions(&self.schema, selection)?;
+        self.kept.first().map(|first| first_rows(first, selection, &positions)).transpose()
     }
 
-    fn jobs(self: Arc<Self>, specs: Specs, _alone: bool) -> Result<Jobs> {
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, _alone: bool) -> Result<Jobs> {
         let rest = self.rest.lock().unwrap().take();
         if self.is_stream && rest.is_none() {
             bail!("the input has to be read again, so it cannot be a stream; pass a table");
         }
         let batches = self.kept.clone().into_iter().map(Ok).chain(rest.into_iter().flatten());
-        Ok(jobs_of(Box::new(batches), positions(&self.schema, &specs)?, specs, self.batch_rows))
+        let positions = positions(&self.schema, &selection)?;
+        Ok(jobs_of(Box::new(batches), positions, selection, self.batch_rows))
     }
 
     fn bytes(&self) -> usize {
@@ -83,17 +84,26 @@ impl Part for ArrowTable {
     }
 }
 
-pub fn positions(schema: &Schema, specs: &[ColumnSpec]) -> Result<Vec<usize>> {
-    specs.iter().map(|spec| schema.position(&spec.root)).collect()
+pub fn positions(schema: &Schema, selection: &Selection) -> Result<Vec<usize>> {
+    selection.all_specs().map(|spec| schema.position(&spec.root)).collect()
 }
 
-pub fn first_rows(batch: &RecordBatch, specs: &[ColumnSpec], positions: &[usize]) -> Result<Batch> {
+pub fn first_rows(
+    batch: &RecordBatch,
+    selection: &Selection,
+    positions: &[usize],
+) -> Result<Batch> {
     let first = batch.slice(0, batch.num_rows().min(SAMPLE_ROWS));
-    arrow::decode(first.columns(), first.num_rows(), specs, positions, 0)
+    arrow::decode(first.columns(), first.num_rows(), selection, positions, 0)
 }
 
 /// Jobs that decode the columns at `positions`, in slices of so many rows.
-pub fn jobs_of(batches: Batches, positions: Vec<usize>, specs: Specs, rows: usize) -> Jobs {
+pub fn jobs_of(
+    batches: Batches,
+    positions: Vec<usize>,
+    selection: Arc<Selection>,
+    rows: usize,
+) -> Jobs {
     let positions = Arc::new(positions);
     let slices = batches.flat_map(move |batch| match batch {
         Ok(batch) => blocks(0..batch.num_rows(), rows)
@@ -103,12 +113,11 @@ pub fn jobs_of(batches: Batches, positions: Vec<usize>, specs: Specs, rows: usiz
     });
     let mut next = 0;
     Box::new(slices.map(move |slice| {
-        let (slice, specs, positions) = (slice?, specs.clone(), positions.clone());
+        let (slice, own, positions) = (slice?, selection.clone(), positions.clone());
         let (first, rows) = (next, slice.num_rows());
         next += rows;
-        Ok(Job::of_rows(rows, move || {
-            arrow::decode(slice.columns(), rows, &specs, &positions, first)
-        }))
+        Ok(selection
+            .job(rows, move || arrow::decode(slice.columns(), rows, &own, &positions, first)))
     }))
 }
 
@@ -154,7 +163,7 @@ impl MemoryTable {
         self.columns[0].rows()
     }
 
-    fn batch(&self, specs: &[ColumnSpec], rows: Range<usize>) -> Result<Batch> {
+    fn batch(&self, selection: &Selection, rows: Range<usize>) -> Result<Batch> {
         let column = |spec: &ColumnSpec| {
             let mut part = self.columns[self.schema.position(&spec.root)?].take(rows.clone());
             if spec.spelling == Spelling::Number {
@@ -162,8 +171,9 @@ impl MemoryTable {
             }
             Ok(part)
         };
-        let columns = specs.iter().map(column).collect::<Result<_>>()?;
-        Ok(Batch::new(rows.len(), columns, Origin::Rows { first: rows.start }))
+        let columns = selection.all_specs().map(column).collect::<Result<_>>()?;
+        let batch = Batch::new(rows.len(), columns, Origin::Rows { first: rows.start });
+        Ok(selection.filter.apply(batch, rows.start))
     }
 }
 
@@ -176,10 +186,10 @@ impl Part for MemoryTable {
         &self.schema
     }
 
-    fn jobs(self: Arc<Self>, specs: Specs, _alone: bool) -> Result<Jobs> {
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, _alone: bool) -> Result<Jobs> {
         Ok(Box::new(blocks(0..self.rows(), self.batch_rows).map(move |rows| {
-            let (table, specs) = (self.clone(), specs.clone());
-            Ok(Job::of_rows(rows.len(), move || table.batch(&specs, rows)))
+            let (table, own) = (self.clone(), selection.clone());
+            Ok(selection.job(rows.len(), move || table.batch(&own, rows)))
         })))
     }
 

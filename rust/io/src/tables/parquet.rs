@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array};
+use arrow_schema::DataType;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -11,10 +12,11 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::ColumnChunkMetaData;
 use ranktally_core::{Error, Place, Result, bail};
 
+use super::filter::Filter;
 use super::parquet_lists::ListReader;
-use super::part::{Batch, Emit, Extent, Job, Jobs, Part, Specs};
+use super::part::{Batch, Emit, Extent, Job, Jobs, Part, Selection};
 use super::schema::{ColumnInfo, DataKind, Schema};
-use super::{arrow, memory};
+use super::{arrow, memory, parquet_statistics};
 use crate::cells::{ColumnSpec, ColumnType};
 use crate::options::Format;
 use crate::source::{PlainFile, decode_with};
@@ -140,20 +142,60 @@ impl ParquetFile {
         Ok(reader.map(|reader| (place, reader)))
     }
 
+    /// The conditions that the footer leaves open for a row group; `None` if no row of it passes.
+    fn narrowed(&self, group: usize, selection: &Selection) -> Option<Selection> {
+        let mut filter = Filter::default();
+        for (spec, wanted) in selection.filter.specs.iter().zip(&selection.filter.wanted) {
+            let column = self.schema.position(&spec.root).ok();
+            let statistics = column.and_then(|at| self.chunks(group, at).next()?.statistics());
+            let verdict = statistics.and_then(|statistics| {
+                parquet_statistics::judge(&self.metadata, group, statistics, spec, wanted)
+            });
+            match verdict {
+                Some(false) => return None,
+                Some(true) => {}
+                None => filter.push(spec.clone(), wanted.clone()),
+            }
+        }
+        (self.rows_in(group) > 0).then(|| Selection { specs: selection.specs.clone(), filter })
+    }
+
+    /// The metadata with which strings that are read as categories stay dictionaries.
+    fn metadata_for(&self, selection: &Selection) -> Result<ArrowReaderMetadata> {
+        let mut categories = selection.all_specs().filter(|spec| spec.is_category).peekable();
+        if categories.peek().is_none() {
+            return Ok(self.metadata.clone());
+        }
+        let mut fields = self.metadata.schema().fields().to_vec();
+        for spec in categories {
+            let field = fields.get_mut(self.schema.position(&spec.root)?);
+            let has_other_use =
+                selection.all_specs().any(|other| other.root == spec.root && !other.is_category);
+            if let Some(field) =
+                field.filter(|own| *own.data_type() == DataType::Utf8 && !has_other_use)
+            {
+                let kind = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+                *field = Arc::new(field.as_ref().clone().with_data_type(kind));
+            }
+        }
+        let options =
+            ArrowReaderOptions::new().with_schema(arrow_schema::Schema::new(fields).into());
+        decode_with(|| ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options))
+    }
+
     fn reader(
         &self,
+        metadata: ArrowReaderMetadata,
         group: usize,
         columns: &[usize],
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
         let leaves = columns.iter().flat_map(|&column| self.leaves[column].iter().copied());
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            self.file.open()?,
-            self.metadata.clone(),
-        )
-        .with_row_groups(vec![group])
-        .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), leaves))
-        .with_batch_size(batch_rows);
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.open()?, metadata)
+                .with_row_groups(vec![group])
+                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), leaves))
+                .with_batch_size(batch_rows);
         decode_with(|| builder.build())
     }
 
@@ -163,10 +205,10 @@ impl ParquetFile {
         group: usize,
         first: usize,
         rows: usize,
-        specs: &[ColumnSpec],
+        selection: &Selection,
         emit: Emit<'_>,
     ) -> Result<()> {
-        let mut wanted = memory::positions(&self.schema, specs)?;
+        let mut wanted = memory::positions(&self.schema, selection)?;
         let index =
             self.index.as_ref().filter(|_| wanted.contains(&(self.schema.columns().len() - 1)));
         index.map_or(Ok(()), |index| index.check(self.rows()))?;
@@ -176,14 +218,18 @@ impl ParquetFile {
         let batch_rows =
             (self.batch_values.saturating_mul(self.rows_in(group)) / values).max(16).min(rows);
 
-        let mut lists = self.list_reader(group, specs, &wanted)?;
-        let mut others = specs.to_vec();
+        let mut lists = None;
+        if selection.filter.is_empty() {
+            lists = self.list_reader(group, &selection.specs, &wanted)?;
+        }
+        let mut others = selection.clone();
         if let Some((place, _)) = lists {
-            others.remove(place);
+            others.specs.remove(place);
             wanted.remove(place);
         }
         let (columns, positions) = arrow::projection(&wanted);
-        let mut batches = self.reader(group, &columns, batch_rows)?;
+        let mut batches =
+            self.reader(self.metadata_for(selection)?, group, &columns, batch_rows)?;
         let mut done = 0;
         while done < rows {
             let here = |error: Error| error.at(Place::Row(first + done));
@@ -200,7 +246,7 @@ impl ParquetFile {
                 }
                 batch.columns.insert(*place, column);
             }
-            done += batch.rows;
+            done += arrays.num_rows();
             emit(batch)?;
         }
         if rows == self.rows_in(group)
@@ -225,11 +271,12 @@ impl Part for ParquetFile {
         (0..self.metadata.metadata().num_row_groups()).any(|group| self.rows_in(group) > 0)
     }
 
-    fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
+    fn sample(&self, selection: &Selection) -> Result<Option<Batch>> {
         let mut groups = 0..self.metadata.metadata().num_row_groups();
         let mut first = None;
-        if let Some(group) = groups.find(|&group| self.rows_in(group) > 0) {
-            self.read(group, 0, self.rows_in(group).min(SAMPLE_ROWS), specs, &mut |batch| {
+        let narrowed = |group| Some((group, self.narrowed(group, selection)?));
+        if let Some((group, own)) = groups.find_map(narrowed) {
+            self.read(group, 0, self.rows_in(group).min(SAMPLE_ROWS), &own, &mut |batch| {
                 first.get_or_insert(batch);
                 Ok(())
             })?;
@@ -237,15 +284,15 @@ impl Part for ParquetFile {
         Ok(first)
     }
 
-    fn jobs(self: Arc<Self>, specs: Specs, _alone: bool) -> Result<Jobs> {
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, _alone: bool) -> Result<Jobs> {
         let mut next = 0usize;
         Ok(Box::new((0..self.metadata.metadata().num_row_groups()).filter_map(move |group| {
-            let (file, specs) = (self.clone(), specs.clone());
             let (first, rows) = (next, self.rows_in(group));
             next = next.saturating_add(rows);
-            let run = Box::new(move |emit: Emit<'_>| file.read(group, first, rows, &specs, emit));
-            let share = rows as f64 / self.rows() as f64;
-            (rows > 0).then_some(Ok(Job { extent: Extent::Rows(rows), share, run }))
+            let (file, own) = (self.clone(), self.narrowed(group, &selection)?);
+            let extent = if own.filter.is_empty() { Extent::Rows(rows) } else { Extent::Unknown };
+            let run = Box::new(move |emit: Emit<'_>| file.read(group, first, rows, &own, emit));
+            Some(Ok(Job { extent, share: rows as f64 / self.rows() as f64, run }))
         })))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ranktally_core::{Place, Result};
 
 use super::chunks::Chunk;
+use super::filter::Filter;
 use super::schema::Schema;
 use crate::cells::{Column, ColumnSpec};
 use crate::options::Format;
@@ -31,21 +32,51 @@ impl Batch {
 /// Where a batch's rows came from, for messages.
 #[derive(Clone)]
 pub enum Origin {
-    Rows { first: usize },
-    Lines { chunk: Arc<Chunk>, starts: Arc<[u32]> },
+    Rows {
+        first: usize,
+    },
+    /// Those that passed a filter, counted from `first`.
+    SomeRows {
+        first: usize,
+        rows: Arc<[u32]>,
+    },
+    Lines {
+        chunk: Arc<Chunk>,
+        starts: Arc<[u32]>,
+    },
 }
 
 impl Origin {
     pub fn place(&self, row: usize) -> Option<Place> {
         match self {
             Self::Rows { first } => Some(Place::Row(first + row)),
+            Self::SomeRows { first, rows } => Some(Place::Row(first + *rows.get(row)? as usize)),
             Self::Lines { chunk, starts } => Some(chunk.place(*starts.get(row)? as usize)),
         }
     }
 }
 
 pub type Emit<'a> = &'a mut dyn FnMut(Batch) -> Result<()>;
-pub type Specs = Arc<[ColumnSpec]>;
+
+/// The columns and the rows to read.
+#[derive(Clone, Default)]
+pub struct Selection {
+    pub specs: Vec<ColumnSpec>,
+    pub filter: Filter,
+}
+
+impl Selection {
+    /// The columns that are asked for, and then those of the filter.
+    pub fn all_specs(&self) -> impl Iterator<Item = &ColumnSpec> {
+        self.specs.iter().chain(&self.filter.specs)
+    }
+
+    /// A job that decodes one batch, out of so many rows.
+    pub fn job(&self, rows: usize, decode: impl FnOnce() -> Result<Batch> + Send + 'static) -> Job {
+        let extent = if self.filter.is_empty() { Extent::Rows(rows) } else { Extent::OneBatch };
+        Job { extent, share: 0.0, run: Box::new(move |emit| emit(decode()?)) }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Extent {
@@ -63,13 +94,6 @@ pub struct Job {
     pub run: Work,
 }
 
-impl Job {
-    /// A job that decodes one batch of so many rows.
-    pub fn of_rows(rows: usize, decode: impl FnOnce() -> Result<Batch> + Send + 'static) -> Self {
-        Self { extent: Extent::Rows(rows), share: 0.0, run: Box::new(move |emit| emit(decode()?)) }
-    }
-}
-
 pub type Jobs = Box<dyn Iterator<Item = Result<Job>> + Send>;
 
 pub trait Part: Send + Sync {
@@ -83,12 +107,12 @@ pub trait Part: Send + Sync {
     }
 
     /// The first few rows, without using them up. Only formats that can hold text need give any.
-    fn sample(&self, _specs: &[ColumnSpec]) -> Result<Option<Batch>> {
+    fn sample(&self, _selection: &Selection) -> Result<Option<Batch>> {
         Ok(None)
     }
 
     /// `alone` is false if there are other parts to keep the other threads busy.
-    fn jobs(self: Arc<Self>, specs: Specs, alone: bool) -> Result<Jobs>;
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, alone: bool) -> Result<Jobs>;
 
     /// An estimate of the work, as an amount of memory to read.
     fn bytes(&self) -> usize {

@@ -2,23 +2,26 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use ranktally_core::ids::Keys;
 use ranktally_core::{Error, Hint, Result, Runner, bail};
 
 use super::array_file::ArrayFile;
+use super::filter::{Filter, FolderFilter, Wanted};
 use super::folders::FolderColumns;
 use super::header::TextOptions;
 use super::memory::{ArrowData, ArrowTable, Mapping, MemoryTable};
-use super::part::{Batch, Job, Jobs, Part, Specs};
+use super::part::{Batch, Job, Jobs, Part, Selection};
 use super::schema::{ColumnInfo, DataKind, Header, Schema};
 use super::text::{Observations, TextFile};
 use super::turns::{Order, Turns};
 use super::{ipc, parquet, pickles};
 use crate::arrays::{StoredArray, list_arrays};
-use crate::cells::{ColumnSpec, ColumnType, Marks};
-use crate::options::{Format, InputName, Options, SourceOptions, Spelling};
+use crate::cells::{Column, ColumnSpec, ColumnType, Marks};
+use crate::columns::listed;
+use crate::options::{Format, InputName, Options, SourceOptions, Spelling, Where};
 use crate::source::{self, Content, PartPath};
 
 /// Jobs that are taken from a stream at once, for each thread.
@@ -54,6 +57,7 @@ pub struct Table {
     pub sparse_width: Option<usize>,
     is_stream: bool,
     has_json: bool,
+    skips_empty_keys: bool,
     observations: Arc<Observations>,
     marks: Mutex<HashMap<String, Marks>>,
 }
@@ -63,7 +67,7 @@ impl Table {
         let text = TextOptions::new(name, &input.options, options);
         let rows = options.settings.batch_rows;
         let table = match input.data {
-            Data::Files(given) => Self::open_files(&given, text),
+            Data::Files(given) => Self::open_files(&given, &input.options.conditions, text),
             Data::Mapping(mapping) => {
                 Ok(Self::of(MemoryTable::of_mapping(mapping, name, rows), text))
             }
@@ -71,7 +75,7 @@ impl Table {
                 .map(|table| Self { is_stream: table.is_stream(), ..Self::of(table, text) }),
         };
         let table = table.map_err(|error| error.in_input(name, None))?;
-        Ok(Self { options: input.options, ..table })
+        Ok(Self { options: input.options, skips_empty_keys: options.skips_empty_keys, ..table })
     }
 
     fn of(part: impl Part + 'static, text: TextOptions) -> Self {
@@ -91,12 +95,13 @@ impl Table {
             sparse_width: None,
             is_stream: false,
             has_json: false,
+            skips_empty_keys: false,
             observations: Arc::default(),
             marks: Mutex::default(),
         }
     }
 
-    fn open_files(given: &[PathBuf], text: TextOptions) -> Result<Self> {
+    fn open_files(given: &[PathBuf], conditions: &Where, text: TextOptions) -> Result<Self> {
         let prepared = match given {
             [only] if text.input == InputName::Targets => source::prepared_targets(only),
             _ => None,
@@ -109,7 +114,12 @@ impl Table {
             let cases = cases.map_err(|error| error.in_file(&file))?;
             return Ok(Self { file: Some(file), ..Self::of(cases, text) });
         }
-        let parts = source::find_parts(prepared.as_ref().map_or(given, std::slice::from_ref))?;
+        let given = prepared.as_ref().map_or(given, std::slice::from_ref);
+        let filter = FolderFilter::new(conditions);
+        let parts = source::find_parts_where(given, &|name, value| filter.passes(name, value))?;
+        if parts.is_empty() {
+            return Err(no_row_passes(conditions).in_file(source::name_of(&given[0])));
+        }
         if parts.len() > 1 && parts.iter().any(|part| source::is_pipe(&part.path)) {
             bail!("a pipe cannot be one of several parts; join them into one stream");
         }
@@ -237,9 +247,37 @@ impl Table {
         Ok(ColumnSpec { root, path, ..ColumnSpec::new(name, kind, spelling) })
     }
 
+    /// The columns, and the rows that the user wants.
+    fn select(&self, specs: &[ColumnSpec]) -> Result<Selection> {
+        let mut filter = Filter::default();
+        for (name, values) in &self.options.conditions {
+            let spec = self.spec(&self.schema(), name, ColumnType::Label, Spelling::Text)?;
+            filter.push(spec.into_category(), Wanted::one_of(values));
+        }
+        if self.skips_empty_keys {
+            filter.require_keys(specs);
+        }
+        Ok(Selection { specs: specs.to_vec(), filter })
+    }
+
+    /// For a caller that reads the arrays itself, and so would not apply the filter.
+    pub fn check_whole_parts(&self) -> Result<()> {
+        let schema = self.schema();
+        let is_folder =
+            |name: &str| schema.position(name).is_ok_and(|at| schema.columns()[at].is_folder);
+        match self.options.conditions.iter().find(|(name, _)| !is_folder(name)) {
+            Some((name, _)) => Err(self.blame(Error::value(format!(
+                "the rows of a matrix can be chosen only by name=value folders, and '{name}' is \
+                 none; filter its targets instead"
+            )))),
+            None => Ok(()),
+        }
+    }
+
     /// The first few rows, whose marks are noted.
     pub fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
-        let (own, folders) = self.split_specs(0, &*self.first, specs);
+        let selection = self.select(specs)?;
+        let Some((own, folders)) = self.split(0, &*self.first, &selection) else { return Ok(None) };
         let sample = self.first.sample(&own);
         let batch = sample.and_then(|batch| batch.map(|own| folders.add_to(own)).transpose());
         let batch = batch.map_err(|error| self.blame(error))?;
@@ -259,7 +297,7 @@ impl Table {
     /// Looks through all JSON records for names that the first ones lack.
     pub fn find_late_columns(&self, runner: &Runner<'_>) -> Result<()> {
         if self.has_json && !self.is_stream && !self.schema.is_mapping {
-            self.scan(&[], Order::Any, runner, &|_| Ok(()))?;
+            self.scan_selection(&Selection::default(), Order::Any, runner, &|_| Ok(()))?;
         }
         Ok(())
     }
@@ -272,11 +310,31 @@ impl Table {
         runner: &Runner<'_>,
         visit: &(dyn Fn(Batch) -> Result<()> + Sync),
     ) -> Result<()> {
+        let has_rows = AtomicBool::new(false);
+        self.scan_selection(&self.select(specs)?, order, runner, &|batch| {
+            if batch.rows > 0 {
+                has_rows.store(true, Relaxed);
+            }
+            visit(batch)
+        })?;
+        if !has_rows.into_inner() && !self.options.conditions.is_empty() {
+            return Err(self.blame(no_row_passes(&self.options.conditions)));
+        }
+        Ok(())
+    }
+
+    fn scan_selection(
+        &self,
+        selection: &Selection,
+        order: Order,
+        runner: &Runner<'_>,
+        visit: &(dyn Fn(Batch) -> Result<()> + Sync),
+    ) -> Result<()> {
         let turns = Turns::default();
         let run = |(): &mut (), (number, (part, job)): (usize, (usize, Result<Job>))| {
             let mut turn = turns.of(number, order, runner);
             let visit = |batch: Batch| {
-                self.note_marks(specs, &batch);
+                self.note_marks(&selection.specs, &batch);
                 visit(Batch { part, ..batch })
             };
             let outcome = job.and_then(|job| {
@@ -286,8 +344,9 @@ impl Table {
             outcome.map_err(|error| error.in_input(self.input, self.part_name(part).as_deref()))
         };
         let jobs_of = |part: usize| {
-            let jobs =
-                self.jobs(part, specs).unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
+            let jobs = self
+                .jobs(part, selection)
+                .unwrap_or_else(|error| Box::new([Err(error)].into_iter()));
             jobs.map(move |job| (part, job))
         };
         let mut jobs = (0..self.parts()).flat_map(jobs_of).enumerate();
@@ -330,33 +389,42 @@ impl Table {
         let mut all = Keys::default();
         if !specs.is_empty() {
             let read = |batch: Batch| {
-                Ok(Keys::new(batch.columns.into_iter().map(|column| column.lists.ids).collect()))
+                Ok(Keys::new(batch.columns.into_iter().map(Column::into_ids).collect()))
             };
             self.map(specs, Order::Any, runner, read)?.iter().for_each(|part| all.append(part));
         }
         Ok(all)
     }
 
-    fn jobs(&self, number: usize, specs: &[ColumnSpec]) -> Result<Jobs> {
+    fn jobs(&self, number: usize, selection: &Selection) -> Result<Jobs> {
         let mut part = self.first.clone();
         if number > 0 {
             let opened = open_part(&self.paths[number].path, &self.text, &self.observations)?;
             part = opened.ok_or_else(|| Error::damaged("it was emptied while in use"))?.as_part();
         }
-        let (own, folders) = self.split_specs(number, &*part, specs);
-        Ok(folders.add_to_jobs(part.jobs(Specs::from(own), self.parts() == 1)?))
+        let Some((own, folders)) = self.split(number, &*part, selection) else {
+            return Ok(Box::new(std::iter::empty()));
+        };
+        Ok(folders.add_to_jobs(part.jobs(Arc::new(own), self.parts() == 1)?))
     }
 
     /// The columns that are in a part's file, and those that its folders give.
-    fn split_specs(
+    fn split(
         &self,
         number: usize,
         part: &dyn Part,
-        specs: &[ColumnSpec],
-    ) -> (Vec<ColumnSpec>, FolderColumns) {
+        selection: &Selection,
+    ) -> Option<(Selection, FolderColumns)> {
         let folders = self.paths.get(number).map_or(&[][..], |path| &path.folders);
-        FolderColumns::split(specs, folders, part.schema())
+        FolderColumns::split(selection, folders, part.schema())
     }
+}
+
+fn no_row_passes(conditions: &Where) -> Error {
+    let shown =
+        |(name, values): &(String, Vec<String>)| format!("'{name}' among {}", listed(values));
+    let shown: Vec<_> = conditions.iter().map(shown).collect();
+    Error::value(format!("no row has {}; check how the values are spelled", shown.join(" and ")))
 }
 
 enum OpenedPart {

@@ -8,7 +8,7 @@ use ranktally_core::{Error, Result, bail};
 
 use super::chunks::{Chunk, Chunker, Framing, has_escaped_quote};
 use super::header::{self, TextOptions};
-use super::part::{Batch, Emit, Extent, Job, Jobs, Origin, Part, Specs};
+use super::part::{Batch, Emit, Extent, Job, Jobs, Origin, Part, Selection};
 use super::schema::Schema;
 use super::{delimited, json};
 use crate::cells::{Builder, ColumnSpec};
@@ -120,12 +120,36 @@ impl TextFile {
         }))
     }
 
-    fn parse(&self, chunk: Arc<Chunk>, specs: &[ColumnSpec], positions: &[usize]) -> Result<Batch> {
+    /// `positions` are those of [`Selection::all_specs`].
+    fn parse(
+        &self,
+        chunk: Arc<Chunk>,
+        selection: &Selection,
+        positions: &[usize],
+    ) -> Result<Batch> {
+        let Selection { specs, filter } = selection;
+        let (own, tested) = positions.split_at(specs.len().min(positions.len()));
+        let mut mask = Vec::new();
+        if !filter.is_empty() {
+            let all = self.parse_rows(chunk.clone(), &filter.specs, tested, &[])?;
+            mask = filter.mask(&all.columns, all.rows);
+        }
+        self.parse_rows(chunk, specs, own, &mask)
+    }
+
+    /// `mask` says which rows are wanted; all are if it is empty.
+    fn parse_rows(
+        &self,
+        chunk: Arc<Chunk>,
+        specs: &[ColumnSpec],
+        positions: &[usize],
+        mask: &[bool],
+    ) -> Result<Batch> {
         let mut builders: Vec<_> =
             specs.iter().map(|spec| Builder::within(spec, &chunk.bytes)).collect();
         let starts = match &self.syntax {
             Syntax::Delimited(dialect) => {
-                let starts = dialect.parse(&chunk, positions, &mut builders);
+                let starts = dialect.parse(&chunk, positions, mask, &mut builders);
                 if starts.is_err() && dialect.has_stray_quote(&chunk.bytes) {
                     self.observations.suspect_escapes(&chunk.bytes);
                 }
@@ -135,6 +159,7 @@ impl TextFile {
                 &chunk,
                 &self.schema,
                 &self.observations.late_columns,
+                mask,
                 &mut builders,
             )?,
         };
@@ -143,10 +168,10 @@ impl TextFile {
     }
 
     /// JSON goes by names, which a record may lack.
-    fn positions(&self, specs: &[ColumnSpec]) -> Result<Vec<usize>> {
+    fn positions(&self, selection: &Selection) -> Result<Vec<usize>> {
         match self.syntax {
             Syntax::Delimited(_) => {
-                specs.iter().map(|spec| self.schema.position(&spec.root)).collect()
+                selection.all_specs().map(|spec| self.schema.position(&spec.root)).collect()
             }
             Syntax::Json(_) => Ok(Vec::new()),
         }
@@ -183,17 +208,17 @@ impl Part for TextFile {
 
     /// A line that was not recognized as a header may be the one row.
     fn has_rows(&self) -> bool {
-        let is_empty =
-            self.head.is_last && matches!(self.sample(&[]), Ok(Some(batch)) if batch.rows == 0);
+        let is_empty = self.head.is_last
+            && matches!(self.sample(&Selection::default()), Ok(Some(batch)) if batch.rows == 0);
         !is_empty || self.schema.header != super::schema::Header::Named
     }
 
-    fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
-        self.parse(self.head.clone(), specs, &self.positions(specs)?).map(Some)
+    fn sample(&self, selection: &Selection) -> Result<Option<Batch>> {
+        self.parse(self.head.clone(), selection, &self.positions(selection)?).map(Some)
     }
 
-    fn jobs(self: Arc<Self>, specs: Specs, alone: bool) -> Result<Jobs> {
-        let positions: Arc<[usize]> = self.positions(&specs)?.into();
+    fn jobs(self: Arc<Self>, selection: Arc<Selection>, alone: bool) -> Result<Jobs> {
+        let positions: Arc<[usize]> = self.positions(&selection)?.into();
         let mut chunker = self.take_chunker()?;
         let file = self.clone();
         let mut chunks = std::iter::from_fn(move || {
@@ -206,17 +231,18 @@ impl Part for TextFile {
         // Decompression is serial, so compressed parts are quicker side by side than in turn.
         if self.size.is_none() && !alone {
             let run = Box::new(move |emit: Emit<'_>| {
-                chunks.try_for_each(|chunk| emit(self.parse(chunk?, &specs, &positions)?))
+                chunks.try_for_each(|chunk| emit(self.parse(chunk?, &selection, &positions)?))
             });
             return Ok(Box::new(
                 [Ok(Job { extent: Extent::Unknown, share: 1.0, run })].into_iter(),
             ));
         }
         Ok(Box::new(chunks.map(move |chunk| {
-            let (chunk, file, specs, positions) =
-                (chunk?, self.clone(), specs.clone(), positions.clone());
+            let (chunk, file, selection, positions) =
+                (chunk?, self.clone(), selection.clone(), positions.clone());
             let share = self.size.map_or(0.0, |size| chunk.bytes.len() as f64 / size as f64);
-            let run = Box::new(move |emit: Emit<'_>| emit(file.parse(chunk, &specs, &positions)?));
+            let run =
+                Box::new(move |emit: Emit<'_>| emit(file.parse(chunk, &selection, &positions)?));
             Ok(Job { extent: Extent::OneBatch, share, run })
         })))
     }

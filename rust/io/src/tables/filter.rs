@@ -1,0 +1,135 @@
+//! The rows of a table that are wanted. The others are never decoded, so they can hold anything.
+
+use ranktally_core::ids::{Id, IdSet, Ids};
+
+use super::part::{Batch, Origin};
+use crate::cells::{Column, ColumnSpec, ColumnType};
+use crate::columns::normalized;
+use crate::options::Where;
+
+/// The cells that pass a condition.
+#[derive(Clone, Debug)]
+pub enum Wanted {
+    NotEmpty,
+    OneOf(Box<IdSet>),
+}
+
+/// Folders and text files have no types, so a number matches in any spelling: `01` is 1.
+fn comparable(id: Id<'_>) -> Id<'_> {
+    if id == Id::Pad { Id::Text(b"-1") } else { id.as_number() }
+}
+
+impl Wanted {
+    /// The empty string stands for a missing value.
+    pub fn one_of(values: &[String]) -> Self {
+        let mut ids = Ids::default();
+        for value in values {
+            ids.push(comparable(Id::from_text(value.as_bytes())));
+            let booleans = [["true", "True", "TRUE"], ["false", "False", "FALSE"]];
+            let spellings = booleans.iter().filter(|words| words.contains(&value.as_str()));
+            spellings.flatten().for_each(|word| ids.push(Id::Text(word.as_bytes())));
+        }
+        Self::OneOf(Box::new(IdSet::new(ids)))
+    }
+
+    pub fn contains(&self, id: Id<'_>) -> bool {
+        match self {
+            Self::NotEmpty => id != Id::Text(b""),
+            Self::OneOf(values) => values.contains(comparable(id)),
+        }
+    }
+
+    /// For cells that lie from `least` to `most` as integers or as text: true if all of them pass,
+    /// false if none does, and `None` if they have to be read.
+    pub fn judge_range(&self, least: Id<'_>, most: Id<'_>, is_text: bool) -> Option<bool> {
+        if least == most {
+            return Some(self.contains(least));
+        }
+        let Self::OneOf(values) = self else { return self.contains(least).then_some(true) };
+        let (least, most) = (in_order(least, is_text)?, in_order(most, is_text)?);
+        // Among text, the spellings of a number could be anywhere.
+        let is_outside = |id| in_order(id, is_text).is_some_and(|id| !(least..=most).contains(&id));
+        values.ids().iter().all(is_outside).then_some(false)
+    }
+}
+
+/// The id in a form that sorts as its column does, if it has one.
+fn in_order(id: Id<'_>, is_text: bool) -> Option<Id<'_>> {
+    match id {
+        Id::Pad | Id::Text(b"-1") if !is_text => Some(Id::Int(-1)),
+        Id::Int(_) if is_text => None,
+        _ => Some(id),
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub specs: Vec<ColumnSpec>,
+    /// One for each of `specs`.
+    pub wanted: Vec<Wanted>,
+}
+
+impl Filter {
+    pub fn is_empty(&self) -> bool {
+        self.specs.is_empty()
+    }
+
+    pub fn push(&mut self, spec: ColumnSpec, wanted: Wanted) {
+        self.specs.push(spec);
+        self.wanted.push(wanted);
+    }
+
+    /// Leaves out the rows in which a key among `specs` is empty.
+    pub fn require_keys(&mut self, specs: &[ColumnSpec]) {
+        for spec in specs.iter().filter(|spec| spec.kind == ColumnType::Key) {
+            self.push(ColumnSpec { kind: ColumnType::Label, ..spec.clone() }, Wanted::NotEmpty);
+        }
+    }
+
+    /// Whether each of so many rows passes, from the columns of `specs`.
+    pub fn mask(&self, columns: &[Column], rows: usize) -> Vec<bool> {
+        let mut mask = vec![true; rows];
+        for (column, wanted) in columns.iter().zip(&self.wanted) {
+            let passes: Vec<_> = column.lists.ids.iter().map(|id| wanted.contains(id)).collect();
+            match &column.codes {
+                Some(codes) => mask
+                    .iter_mut()
+                    .zip(codes)
+                    .for_each(|(all, &code)| *all &= passes[code as usize]),
+                None => mask.iter_mut().zip(passes).for_each(|(all, own)| *all &= own),
+            }
+        }
+        mask
+    }
+
+    /// For a batch that is decoded already, with the columns of `specs` after its own.
+    pub fn apply(&self, mut batch: Batch, first: usize) -> Batch {
+        if self.is_empty() {
+            return batch;
+        }
+        let tested = batch.columns.split_off(batch.columns.len() - self.specs.len());
+        let rows = passing_rows(&self.mask(&tested, batch.rows));
+        let take = |column: &Column| column.take(rows.iter().map(|&row| row as usize));
+        let columns = batch.columns.iter().map(take).collect();
+        Batch::new(rows.len(), columns, Origin::SomeRows { first, rows: rows.into() })
+    }
+}
+
+pub fn passing_rows(mask: &[bool]) -> Vec<u32> {
+    (0..mask.len() as u32).filter(|&row| mask[row as usize]).collect()
+}
+
+/// The conditions that the user gave, for `name=value` folders.
+pub struct FolderFilter(Vec<(String, Wanted)>);
+
+impl FolderFilter {
+    pub fn new(conditions: &Where) -> Self {
+        let parse = |(name, values): &(String, Vec<_>)| (normalized(name), Wanted::one_of(values));
+        Self(conditions.iter().map(parse).collect())
+    }
+
+    pub fn passes(&self, name: &str, value: &str) -> bool {
+        let mut own = self.0.iter().filter(|(own, _)| *own == normalized(name));
+        own.all(|(_, wanted)| wanted.contains(Id::from_text(value.as_bytes())))
+    }
+}
