@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,12 @@ def paths_of(value: Any) -> list[str]:
 
 def file_input(value: Any) -> TableInput:
     return _described(TableInput("files", paths_of(value)), value)
+
+
+def parts_of(value: Any) -> list[Path]:
+    """The files that would be read."""
+    table = file_input(value)
+    return _core.find_parts(table.data, table.conditions)
 
 
 def memory_input(value: Any) -> TableInput:

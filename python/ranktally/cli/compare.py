@@ -110,7 +110,7 @@ def compare(
         from ranktally.comparison._plots import file_format
 
         file_format(plot)
-        check_outputs([plot], list(paths.values()), reading)
+        check_outputs([plot], [reading.dump([path]) for path in paths.values()], reading)
 
     wanted = dict.fromkeys(name for name in [group, *by] if name is not None)
     ranks, columns = load_runs(paths, reading, tuple(wanted))

@@ -1,14 +1,14 @@
 """Ranks a dump for a command, says how it was read, and keeps outputs apart from inputs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ranktally import _core
 from ranktally._atomic import check_writable
 from ranktally._driver import Ranked, rank_input
-from ranktally._inputs import file_input, paths_of
+from ranktally._inputs import file_input, parts_of
+from ranktally._source import Source
 from ranktally._types import Inputs
 from ranktally.cli.output import print_note
 from ranktally.cli.progress import progress_bar
@@ -22,7 +22,7 @@ def rank_dump(
     parts: Sequence[str], reading: Reading, tally: _core.Tally | None = None, items: Any = None
 ) -> Ranked:
     """With a progress bar on a terminal. With `items`, the dump holds queries."""
-    predictions = file_input(replace(reading.predictions, data=list(parts)))
+    predictions = file_input(reading.dump(parts))
     with progress_bar():
         return rank_input(predictions, reading.targets, reading.options, tally, items=items)
 
@@ -49,10 +49,10 @@ def _names(names: list[str]) -> str:
     return ",".join(names if len(names) <= _MAX_NAMES else [*names[:2], "...", names[-1]])
 
 
-def check_outputs(outputs: Sequence[Path], dumps: Sequence[str], reading: Reading) -> None:
+def check_outputs(outputs: Sequence[Path], dumps: Sequence[Source | str], reading: Reading) -> None:
     """Before the work, which can take minutes."""
-    given = [Path(paths_of(own)[0]) for own in [*dumps, *reading.side_inputs()] if outputs]
-    taken = [part for path in given for part in _core.find_parts([path])]
+    given = [*dumps, *reading.side_inputs()] if outputs else []
+    taken = [part for own in given for part in parts_of(own)]
     for output in outputs:
         check_writable(output)
         if any(_is_same_file(output, path) for path in taken):

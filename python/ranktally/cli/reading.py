@@ -5,9 +5,11 @@ A command that is decorated with `@reads_dumps` gets them all, as its parameter 
 flag in `_source_flags` exists once for each input, and sets a field of that input's `Source`.
 """
 
+import csv
 import functools
 import inspect
-from dataclasses import fields
+from collections.abc import Sequence
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import click
@@ -31,6 +33,9 @@ class Reading(NamedTuple):
     given: list[str]
     """The flags that were given."""
 
+    def dump(self, parts: Sequence[str]) -> Source:
+        return replace(self.predictions, data=list(parts))
+
     def side_inputs(self) -> list[Source]:
         sources = (self.targets, self.options.exclude, self.options.item_ids)
         return [source for source in sources if source is not None]
@@ -52,6 +57,16 @@ def _parse_columns(_: Any, __: Any, entries: tuple[str, ...]) -> dict[str, list[
             raise InputError(f"a column is named as ROLE=NAME, such as target=y, not {entry!r}")
         columns.setdefault(role, []).extend(filter(None, names.split(",")))
     return columns or None
+
+
+def _parse_where(_: Any, __: Any, entries: tuple[str, ...]) -> dict[str, list[str]] | None:
+    where: dict[str, list[str]] = {}
+    for entry in entries:
+        name, equals, values = entry.partition("=")
+        if not equals or name.endswith(("!", "<", ">")) or "\n" in values:
+            raise InputError(f"rows are chosen as COLUMN=VALUE, such as day=7,8, not {entry!r}")
+        where.setdefault(name, []).extend(next(csv.reader([values])) or [""])
+    return where or None
 
 
 def _split_ids(_: Any, __: Any, entries: tuple[str, ...]) -> list[str] | None:
@@ -127,6 +142,12 @@ _OPTION_FLAGS = [
         help="For a target with no prediction: error, miss or skip.",
     ),
     _case_flag(
+        "--on-empty-key",
+        default="error",
+        metavar="DO",
+        help="For a row with no key: error or skip.",
+    ),
+    _case_flag(
         "--on-unknown",
         default="error",
         metavar="DO",
@@ -164,6 +185,13 @@ def _source_flags(input: str) -> list[Decorator]:
             callback=lambda _, __, given: "\t" if given == "\\t" else given,
             metavar="CHARACTER",
             help="Between the ids in its cells.",
+        ),
+        flag(
+            f"{prefix}-where",
+            multiple=True,
+            callback=_parse_where,
+            metavar="COLUMN=VALUE,...",
+            help="Read only the rows, or name=value folders, with one of these values. Repeatable.",
         ),
     ]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ranktally import _core
 from ranktally._driver import Ranked
-from ranktally._inputs import file_input, paths_of
+from ranktally._inputs import file_input, parts_of
 from ranktally._ranks import Ranks
 from ranktally.cli.dumps import rank_dump
 from ranktally.cli.reading import Reading
@@ -21,7 +21,7 @@ def load_runs(
     paths: dict[str, str], reading: Reading, labels: tuple[str, ...]
 ) -> tuple[dict[str, Ranks], dict[str, list[Any]]]:
     """The runs, and each column of `labels` in the first run's order."""
-    parts = {name: _core.find_parts(paths_of(path)) for name, path in paths.items()}
+    parts = {name: parts_of(reading.dump([path])) for name, path in paths.items()}
     dumps = [name for name in paths if not _core.is_saved_ranks(parts[name][0])]
     _check_pipes(paths, len(dumps), reading)
     if not dumps:
@@ -50,7 +50,7 @@ def _check_pipes(paths: dict[str, str], dumps: int, reading: Reading) -> None:
     if list(paths.values()).count("-") > 1:
         raise InputError("standard input can hold only one run; write the others to files")
     for shared in reading.side_inputs() if dumps > 1 else []:
-        if not all(part.is_file() for part in _core.find_parts(paths_of(shared))):
+        if not all(part.is_file() for part in parts_of(shared)):
             raise InputError(
                 f"{shared.data} is read for each dump, so it must be a file, not a pipe"
             )

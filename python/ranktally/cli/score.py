@@ -8,7 +8,7 @@ import click
 from ranktally import _core
 from ranktally._atomic import replacing
 from ranktally._driver import Ranked
-from ranktally._inputs import paths_of
+from ranktally._inputs import parts_of
 from ranktally._ranks import Ranks
 from ranktally._result import Result, new_tally
 from ranktally.cli import embeddings, flags
@@ -70,8 +70,8 @@ def score(
     if per_case and per_case.suffix.lower() not in _SEPARATORS:
         raise InputError(f"--per-case {per_case}: the name must end in {', '.join(_SEPARATORS)}")
     outputs = [path for path in (per_case, save) if path]
-    check_outputs(outputs, [*predictions, *filter(None, [items, bias])], reading)
-    first, *others = _core.find_parts(paths_of(predictions))
+    check_outputs(outputs, [reading.dump(predictions), *filter(None, [items, bias])], reading)
+    first, *others = parts_of(reading.dump(predictions))
     is_saved = not items and _core.is_saved_ranks(first)
     if is_saved:
         if others:

@@ -6,9 +6,9 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 use ranktally_io::arrays::saved;
 use ranktally_io::evaluate::Vectors;
-use ranktally_io::options::InputName;
+use ranktally_io::options::{InputName, Where};
 use ranktally_io::write::{self, PerCase};
-use ranktally_io::{evaluate, source};
+use ranktally_io::{evaluate, tables};
 
 use crate::errors::Result;
 use crate::ids::{read_ids, read_keys, to_python};
@@ -20,8 +20,8 @@ use crate::runner::run;
 
 /// The files that paths, folders and globs stand for.
 #[pyfunction]
-pub fn find_parts(given: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
-    Ok(source::find_parts(&given)?.into_iter().map(|part| part.path).collect())
+pub fn find_parts(given: Vec<PathBuf>, conditions: Where) -> Result<Vec<PathBuf>> {
+    Ok(tables::find_parts(&given, &conditions)?.into_iter().map(|part| part.path).collect())
 }
 
 /// The matrix called `role` in each part of an input.

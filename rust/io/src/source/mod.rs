@@ -17,10 +17,7 @@ use ranktally_core::{Error, Result, bail};
 pub use archive::Member;
 pub use detect::Content;
 pub use mapped::MatrixFile;
-pub use parts::{
-    PartPath, check_no_copies, find_parts, find_parts_where, is_in_text_order_only,
-    prepared_targets,
-};
+pub use parts::{PartPath, check_no_copies, find_parts, is_in_text_order_only, prepared_targets};
 
 use crate::options::ReadSettings;
 

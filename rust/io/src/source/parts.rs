@@ -17,15 +17,8 @@ pub struct PartPath {
 }
 
 /// Paths, folders and globs as files. A folder or glob is in natural order.
-pub fn find_parts(given: &[PathBuf]) -> Result<Vec<PartPath>> {
-    find_parts_where(given, &|_, _| true)
-}
-
 /// Does not look into a `name=value` folder unless it `passes`.
-pub fn find_parts_where(
-    given: &[PathBuf],
-    passes: &dyn Fn(&str, &str) -> bool,
-) -> Result<Vec<PartPath>> {
+pub fn find_parts(given: &[PathBuf], passes: &dyn Fn(&str, &str) -> bool) -> Result<Vec<PartPath>> {
     let root = common_folder(given);
     let is_wanted = |folder: &Path| {
         folder_columns(folder, &root).iter().all(|(name, value)| passes(name, value))

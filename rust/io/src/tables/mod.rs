@@ -27,5 +27,5 @@ pub use arrow::decode_column;
 pub use memory::{ArrowData, Mapping};
 pub use part::{Batch, Origin};
 pub use schema::{ColumnInfo, DataKind, Header, Schema};
-pub use table::{Data, Input, Table};
+pub use table::{Data, Input, Table, find_parts};
 pub use turns::Order;

@@ -115,11 +115,7 @@ impl Table {
             return Ok(Self { file: Some(file), ..Self::of(cases, text) });
         }
         let given = prepared.as_ref().map_or(given, std::slice::from_ref);
-        let filter = FolderFilter::new(conditions);
-        let parts = source::find_parts_where(given, &|name, value| filter.passes(name, value))?;
-        if parts.is_empty() {
-            return Err(no_row_passes(conditions).in_file(source::name_of(&given[0])));
-        }
+        let parts = find_parts(given, conditions)?;
         if parts.len() > 1 && parts.iter().any(|part| source::is_pipe(&part.path)) {
             bail!("a pipe cannot be one of several parts; join them into one stream");
         }
@@ -417,6 +413,16 @@ impl Table {
     ) -> Option<(Selection, FolderColumns)> {
         let folders = self.paths.get(number).map_or(&[][..], |path| &path.folders);
         FolderColumns::split(selection, folders, part.schema())
+    }
+}
+
+/// The files of an input, without those whose `name=value` folders fail the conditions.
+pub fn find_parts(given: &[PathBuf], conditions: &Where) -> Result<Vec<PartPath>> {
+    let filter = FolderFilter::new(conditions);
+    let parts = source::find_parts(given, &|name, value| filter.passes(name, value))?;
+    match given.first().filter(|_| parts.is_empty()) {
+        Some(first) => Err(no_row_passes(conditions).in_file(source::name_of(first))),
+        None => Ok(parts),
     }
 }
 
