@@ -44,7 +44,7 @@ def hit_and_mrr(ranks: Array, k: int = 20) -> tuple[float, float]:
     return float(np.mean(ranks <= k)), float(np.mean(np.where(ranks <= k, 1 / ranks, 0)))
 
 
-def check(result: Any, figures: tuple[float, float], slack: float = 1e-9) -> None:
+def check(result: Any, figures: tuple[float, ...], slack: float = 1e-9) -> None:
     """A peer's hit and MRR must lie between our pessimistic and optimistic ones."""
     for name, figure in zip(result, figures, strict=True):
         low, high = result.tie_range(name)

@@ -1,33 +1,38 @@
-"""Depth, top-k lists and ItemIndex, beside the quickest peers and a plain read.
+"""Depth and top-k lists on score matrices, beside the quickest peers and a plain read.
 
-For AVX2 on a processor that has AVX-512, set RANKTALLY_SIMD=avx2, OPENBLAS_CORETYPE=Haswell and
-ATEN_CPU_CAPABILITY=avx2.
+For AVX2 on a processor that has AVX-512, see docs/benchmarks.md.
 """
 
+import os
+import resource
+import statistics
+import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-import faiss
 import numpy as np
 import torch
-from embeddings import Problem, random_problem, with_numpy
 from inputs import Array, check, score_matrix
+from irspack.evaluation._core_evaluator import EvaluatorCore
+from scipy import sparse
 from scorer import numpy_lists
-from timing import best_times, real_data, report
+from timing import best_times, report
 
 import ranktally as rt
 from ranktally import _core
 
 K = 20
+CASES, ITEMS = 6_000, 43_097
+Peers = dict[str, Callable[[], object]]
 
 
-def race(workload: str, ours: Callable[[], object], peers: dict[str, Callable[[], object]]) -> None:
+def race(workload: str, ours: Callable[[], object], peers: Peers) -> None:
     report(workload, best_times({"ranktally": ours, **peers}, 7, 1))
 
 
-def race_depth(
-    workload: str, scores: Array, targets: Array, peers: dict[str, Callable[[], object]]
-) -> None:
+def race_depth(workload: str, scores: Array, targets: Array, peers: Peers) -> None:
     def ours() -> rt.Result:
         return rt.rank_scores(scores, targets, depth=K).metrics()
 
@@ -36,74 +41,96 @@ def race_depth(
     race(f"{workload}, `depth=20`", ours, peers)
 
 
-def matrices() -> None:
-    scores, targets = score_matrix(6_000, 43_097)
-    random, tensor = np.random.default_rng(1), torch.from_numpy(scores)
-    read: dict[str, Callable[[], object]] = {
-        "plain read": partial(_core.read_through, scores, None)
-    }
-    race("float32, 6,000 x 43,097", lambda: rt.rank_scores(scores, targets).metrics(), read)
-    race_depth("the same, hit@20 of 50%", scores, targets, read)
-    weak = np.where(random.random(6_000) < 0.2, targets, random.integers(0, 43_097, 6_000))
-    race_depth("the same, hit@20 of 10%", scores, weak, read)
-    many = random.integers(1, 43_097, (6_000, 300))
-    race_depth("the same, 300 targets", scores, many, {"`torch.topk`": partial(tensor.topk, K)})
-    for name, own in (("float32", tensor), ("float16", tensor.half())):
-        if not np.array_equal(rt.top_scores(own, K).scores, own.topk(K).values):
+def irspack_on(scores: Array, targets: Array) -> Callable[[], object]:
+    """Its C++ evaluator, set up beforehand."""
+    rows = np.repeat(np.arange(len(scores)), targets.size // len(scores))
+    truth = sparse.csr_matrix((np.ones(targets.size), (rows, targets.ravel())), scores.shape)
+    run = partial(EvaluatorCore(truth, []).get_metrics_f32, scores, K, 0, os.cpu_count())
+    check(rt.rank_scores(scores, targets).metrics("hit@20"), (run().as_dict()["hit"],))
+    return run
+
+
+def full_ranks(workload: str, scores: Array, targets: Array) -> None:
+    read = {"plain read": partial(_core.read_through, scores, None)}
+    race(workload, lambda: rt.rank_scores(scores, targets).metrics(), read)
+
+
+def with_depth(scores: Array, targets: Array, weak: Array) -> None:
+    read = {"plain read": partial(_core.read_through, scores, None)}
+    race_depth("hit@20 of 50%", scores, targets, read | {"irspack": irspack_on(scores, targets)})
+    race_depth("hit@20 of 10%", scores, weak, read)
+    many = np.random.default_rng(1).integers(1, ITEMS, (CASES, 300))
+    topk = partial(torch.from_numpy(scores).topk, K)
+    peers = {"`torch.topk`": topk, "irspack": irspack_on(scores, many)}
+    race_depth("300 targets", scores, many, peers)
+
+
+def top_lists(scores: Array) -> None:
+    single = torch.from_numpy(scores)
+    for name, tensor, k in (
+        ("float32", single, K),
+        ("float16", single.half(), K),
+        ("float32", single, 1),
+        ("float32", single, 1_000),
+        ("float32, 101 columns", single.ravel()[: 101 * 200_000].reshape(-1, 101), 10),
+    ):
+        if not np.array_equal(rt.top_scores(tensor, k).scores, tensor.topk(k).values):
             raise SystemExit("the lists differ")
-        race(
-            f"`top_scores`, {name}",
-            partial(rt.top_scores, own, K),
-            {"`torch.topk`": partial(own.topk, K)},
-        )
+        peers = {"`torch.topk`": partial(tensor.topk, k)}
+        race(f"`top_scores`, {name}, k = {k:,}", partial(rt.top_scores, tensor, k), peers)
 
 
-def embeddings(name: str, problem: Problem) -> None:
-    queries, items, targets = problem
-    index = rt.ItemIndex(items)
+def inside_a_torch_loop() -> None:
+    """Median times right after a product, while torch's threads still spin."""
+    queries, items = torch.randn(100, 100), torch.randn(100, ITEMS)
+    ranks = np.minimum(np.random.default_rng(0).lognormal(np.log(K), 2, 100), ITEMS - 1)
+    targets = (queries @ items).argsort(descending=True).numpy()[np.arange(100), ranks.astype(int)]
+    contenders: dict[str, Callable[[torch.Tensor], object]] = {
+        "ranktally": lambda scores: rt.rank_scores(scores, targets, depth=K).metrics(),
+        "`torch.topk`": lambda scores: numpy_lists(scores.topk(K).indices.numpy(), targets),
+    }
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(200):
+        for name, run in contenders.items():
+            scores = queries @ items
+            start = time.perf_counter()
+            run(scores)
+            times[name].append(time.perf_counter() - start)
+    medians = {name: statistics.median(taken) for name, taken in times.items()}
+    report("a batch of 100 in a torch loop, `depth=20`", medians)
 
-    def in_batches() -> rt.Result:
-        evaluator = rt.Evaluator()
-        for rows in (slice(start, start + 100) for start in range(0, len(queries), 100)):
-            evaluator.update(rt.rank_embeddings(queries[rows], index, targets[rows], depth=K))
-        return evaluator.compute()
 
-    def at_once() -> rt.Result:
-        return rt.rank_embeddings(*problem, depth=K).metrics()
-
-    def with_faiss() -> Array:
-        return faiss.knn(queries, items, K, faiss.METRIC_INNER_PRODUCT)[1]
-
-    top = partial(rt.top_embeddings, queries, items, K)
-    if in_batches() != at_once():
-        raise SystemExit("the answers in batches and at once differ")
-    check(at_once(), numpy_lists(top().ids, targets))
-    # The peers add up in another order, which can swap near ties.
-    check(at_once(), with_numpy(*problem), slack=1e-3)
-    check(at_once(), numpy_lists(with_faiss(), targets), slack=1e-3)
-    peers = {"NumPy": partial(with_numpy, *problem), "faiss": with_faiss}
-    times = best_times({"depth": at_once, "top": top, "batches": in_batches, **peers}, 7, 1.5)
-    others = {peer: times[peer] for peer in peers}
-    shape = f"{name}, {len(queries):,} x {len(items):,} x {items.shape[1]}"
-    report(f"{shape}, `depth=20`", {"ranktally": times["depth"]} | others)
-    report("the same, `top_embeddings`", {"ranktally": times["top"]} | others)
-    report(
-        "batches of 100, `ItemIndex`", {"ranktally": times["batches"], "one call": times["depth"]}
-    )
-    race(
-        "one query, `ItemIndex`, `top_embeddings`",
-        partial(rt.top_embeddings, queries[:1], index, K),
-        {"NumPy": partial(with_numpy, queries[:1], items, targets)},
-    )
+def read_from_disk(scores: Array, weak: Array) -> None:
+    """How much of a file that is not cached has to be fetched, on Linux."""
+    with tempfile.TemporaryDirectory() as folder, open(Path(folder, "scores.npy"), "wb") as file:
+        np.save(file, scores)
+        file.flush()
+        os.fsync(file.fileno())
+        for depth in (None, K):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+            before, start = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
+            rt.rank_scores(file.name, weak, depth=depth)
+            taken = time.perf_counter() - start
+            blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before.ru_inblock
+            share = 512 * blocks / scores.nbytes
+            print(f"| not cached, hit@20 of 10%, `{depth=}` | {taken:.2f} s | {share:.0%} fetched |")
+        peers = {"no depth": partial(rt.rank_scores, file.name, weak)}
+        race("the same, cached", partial(rt.rank_scores, file.name, weak, depth=K), peers)
 
 
 def main() -> None:
-    with np.load(real_data() / "embeddings" / "diginetica.npz") as saved:
-        trained = saved["queries"].astype("f4"), saved["items"].astype("f4"), saved["targets"] - 1
     print(f"instruction set: {_core.instruction_set()}")
-    matrices()
-    embeddings("trained", trained)
-    embeddings("random", random_problem(6_000, 43_097, 96))
+    scores, targets = score_matrix(CASES, ITEMS)
+    random = np.random.default_rng(1)
+    weak = np.where(random.random(CASES) < 0.2, targets, random.integers(0, ITEMS, CASES))
+    full_ranks("float32, 6,000 x 43,097", scores, targets)
+    full_ranks("float16", scores.astype(np.float16), targets)
+    full_ranks("one batch, 100 x 43,097", scores[:100], targets[:100])
+    full_ranks("1,000,000 x 101", *score_matrix(1_000_000, 101))
+    with_depth(scores, targets, weak)
+    top_lists(scores)
+    inside_a_torch_loop()
+    read_from_disk(scores, weak)
 
 
 if __name__ == "__main__":

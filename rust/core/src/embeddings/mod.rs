@@ -3,7 +3,8 @@
 //! Whole rankings multiply every pair (`full`). Where only the best items matter, `search` visits
 //! them by falling norm, and scores only those that a `screen` in small integers lets through.
 
-mod collectors;
+mod block;
+mod counts;
 mod full;
 mod items;
 mod multiply;
@@ -11,6 +12,7 @@ mod queries;
 mod screen;
 mod search;
 mod shelves;
+mod shortlist;
 mod space;
 #[cfg(test)]
 mod tests;
@@ -73,10 +75,10 @@ impl Embeddings<'_> {
                 let cost = 16 * self.dimensions();
                 fill_from_listed::<T>(goal, plan, 0..plan.cases(), 1024, cost, runner, read)?;
             }
-            (None, Goal::Top(top)) => collectors::select::<T>(self, plan, top, runner)?,
+            (None, Goal::Top(top)) => shortlist::select::<T>(self, plan, top, runner)?,
             (None, Goal::Ranks(totals)) => {
                 match plan.depth.filter(|&depth| self.search_pays(plan, depth)) {
-                    Some(depth) => collectors::count::<T>(self, plan, depth, totals, runner)?,
+                    Some(depth) => counts::count::<T>(self, plan, depth, totals, runner)?,
                     None => full::count::<T>(self, plan, totals, runner)?,
                 }
             }

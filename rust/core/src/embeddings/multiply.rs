@@ -3,7 +3,7 @@
 //! Lanes run across items, never across dimensions, so a score has the same bits whatever the
 //! vector width, the tile or the thread, and equal items tie exactly.
 
-use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd::{Level, dispatch, f32x4, f64x4, prelude::*};
 
 use crate::Result;
 use crate::matrix::{Real, Tile};
@@ -18,10 +18,14 @@ pub const ROWS: usize = 6;
 pub const PAIRS: usize = 8;
 
 pub trait Lane: Real + Score<Lane = Self> + fearless_simd::SimdFloatElement {
+    type Four<S: Simd>: SimdFloat<S, Element = Self>;
+
     fn fused(self, factor: Self, sum: Self) -> Self;
 }
 
 impl Lane for f32 {
+    type Four<S: Simd> = f32x4<S>;
+
     #[inline(always)]
     fn fused(self, factor: f32, sum: f32) -> f32 {
         self.mul_add(factor, sum)
@@ -29,6 +33,8 @@ impl Lane for f32 {
 }
 
 impl Lane for f64 {
+    type Four<S: Simd> = f64x4<S>;
+
     #[inline(always)]
     fn fused(self, factor: f64, sum: f64) -> f64 {
         self.mul_add(factor, sum)
@@ -45,21 +51,52 @@ pub struct Pair<'a, T> {
 
 /// The scores of the first `count` pairs, from 1 to `PAIRS`.
 #[inline(always)]
-pub fn score_pairs<'a, T: Lane>(count: usize, pair: impl Fn(usize) -> Pair<'a, T>) -> [T; PAIRS] {
-    let mut pairs = [pair(0); PAIRS];
-    let dimensions = pairs[0].query.len();
-    let mut sums = [T::default(); PAIRS];
+pub fn score_pairs<'a, S: Simd, T: Lane>(
+    simd: S,
+    count: usize,
+    pair: impl Fn(usize) -> Pair<'a, T>,
+) -> [T; PAIRS] {
+    let dimensions = pair(0).query.len();
+    let (mut queries, mut items) = ([&[][..]; PAIRS], [&[][..]; PAIRS]);
+    let mut scores = [T::default(); PAIRS];
     for at in 0..PAIRS {
         let Pair { query, item, bias } = pair(at.min(count - 1));
-        pairs[at] = Pair { query: &query[..dimensions], item: &item[..dimensions], bias };
-        sums[at] = bias;
+        (queries[at], items[at], scores[at]) = (&query[..dimensions], &item[..dimensions], bias);
     }
-    for dimension in 0..dimensions {
-        for at in 0..PAIRS {
-            sums[at] = pairs[at].item[dimension].fused(pairs[at].query[dimension], sums[at]);
+    let mut sums = [T::Four::<S>::splat(simd, T::default()); PAIRS / 4];
+    for group in 0..PAIRS / 4 {
+        sums[group] = SimdBase::from_slice(simd, &scores[4 * group..][..4]);
+    }
+    for step in 0..dimensions / 4 {
+        for (group, sum) in sums.iter_mut().enumerate() {
+            let queries = transposed::<S, T>(simd, &queries[4 * group..], step);
+            let items = transposed::<S, T>(simd, &items[4 * group..], step);
+            for at in 0..4 {
+                *sum = items[at].mul_add_precise(queries[at], *sum);
+            }
         }
     }
-    sums
+    for group in 0..PAIRS / 4 {
+        sums[group].store_slice(&mut scores[4 * group..][..4]);
+    }
+    for dimension in dimensions / 4 * 4..dimensions {
+        for at in 0..PAIRS {
+            scores[at] = items[at][dimension].fused(queries[at][dimension], scores[at]);
+        }
+    }
+    scores
+}
+
+/// Four dimensions of four vectors, with a lane for each vector.
+#[inline(always)]
+fn transposed<S: Simd, T: Lane>(simd: S, vectors: &[&[T]], step: usize) -> [T::Four<S>; 4] {
+    let mut rows = [T::Four::<S>::splat(simd, T::default()); 4];
+    for at in 0..4 {
+        rows[at] = SimdBase::from_slice(simd, &vectors[at].as_chunks::<4>().0[step]);
+    }
+    let (even, odd) = (rows[0].interleave(rows[2]), rows[1].interleave(rows[3]));
+    let (low, high) = (even.0.interleave(odd.0), even.1.interleave(odd.1));
+    [low.0, low.1, high.0, high.1]
 }
 
 /// A buffer that starts on a cache line.

@@ -66,7 +66,7 @@ impl<T: Lane> Queries<T> {
                     .map_or_else(|| &vectors[at * self.dimensions..], |tile| tile.row(batch[at].1)),
                 bias: biases[at],
             };
-            let own = dispatch!(input.level, _ => score_pairs(batch.len(), pair));
+            let own = dispatch!(input.level, simd => score_pairs(simd, batch.len(), pair));
             scores.extend(&own[..batch.len()]);
         }
         if let Some(at) = first_not_finite(input.level, &scores) {

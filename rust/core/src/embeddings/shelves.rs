@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 
-use fearless_simd::{Level, dispatch};
+use fearless_simd::{Level, dispatch, prelude::*};
 
 use super::multiply::{Lane, PANEL, Panels};
-use super::screen::{CoarseItems, Kernel, slack};
+use super::screen::{CoarseItems, Kernel, MAX_PANELS, slack};
 use crate::ids::Bounds;
 use crate::matrix::Tile;
-use crate::simd::{READ_AHEAD, prefetch, prefetch_all};
+use crate::scores::read_ahead;
+use crate::simd::prefetch_all;
 use crate::{Result, Runner};
 
 /// Shelves double in size from this one, so that a query meets few items before it has a bar.
@@ -96,10 +97,10 @@ impl Shelf {
         let (mut largest_norm, mut largest_bias) = (0.0, f64::MIN);
         let (mut panel, mut scratch) = (Panels::default(), Vec::new());
         for (number, rows) in rows.chunks(PANEL).enumerate() {
-            dispatch!(level, _ => {
+            dispatch!(level, simd => {
                 for &row in rows {
                     let row = row as usize;
-                    let norm = if norms.is_empty() { norm_bound(vectors.row(row)) } else { norms[row] };
+                    let norm = if norms.is_empty() { norm_bound(simd, vectors.row(row)) } else { norms[row] };
                     let bias: f64 = vectors.biases[row].into();
                     if !(norm.is_finite() && bias.is_finite()) {
                         check(row)?;
@@ -127,18 +128,15 @@ impl Shelf {
 
 /// At least the vector's norm, with room for the rounding of a score.
 #[inline(always)]
-pub fn norm_bound<T: Lane>(vector: &[T]) -> f64 {
-    let mut sums = [T::default(); 16];
-    let (whole, rest) = vector.as_chunks::<16>();
+pub fn norm_bound<S: Simd, T: Lane>(simd: S, vector: &[T]) -> f64 {
+    let (lanes, mut sums) = (T::LANES, T::Vector::<S>::splat(simd, T::default()));
+    let whole = vector.chunks_exact(lanes);
+    let rest = whole.remainder().iter().fold(T::default(), |sum, &value| sum + value * value);
     for values in whole {
-        prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
-        (0..16).for_each(|lane| sums[lane] += values[lane] * values[lane]);
+        let values = read_ahead::<S, T>(simd, values);
+        sums += values * values;
     }
-    let mut sum = rest.iter().fold(T::default(), |sum, &value| sum + value * value);
-    for width in [8, 4, 2, 1] {
-        (0..width).for_each(|lane| sums[lane] += sums[lane + width]);
-    }
-    sum += sums[0];
+    let sum = sums.reduce_sum() + rest;
     // The constant stands for squares that underflowed.
     (sum.into() + 1e-30).sqrt() * (1.0 + f64::from(slack(vector.len())))
 }
@@ -167,7 +165,8 @@ pub fn arrange<T: Lane>(
             (norms, order)
         }
     };
-    let largest = (SHELF_BYTES / vectors.dimensions).clamp(FIRST_SHELF, 2048) / 64 * 64;
+    let largest =
+        (SHELF_BYTES / vectors.dimensions).clamp(FIRST_SHELF, MAX_PANELS * PANEL) / PANEL * PANEL;
     let mut rest = &order[..];
     let shelves = std::iter::from_fn(|| {
         let size = (order.len() - rest.len()).clamp(FIRST_SHELF, largest).min(rest.len());
@@ -188,8 +187,8 @@ fn all_norms<T: Lane>(
         size_of_val(&vectors.values[..]),
         norms.chunks_mut(2048).enumerate(),
         |(job, norms)| {
-            dispatch!(level, _ => for (row, norm) in (2048 * job..).zip(norms) {
-                *norm = norm_bound(vectors.row(row));
+            dispatch!(level, simd => for (row, norm) in (2048 * job..).zip(norms) {
+                *norm = norm_bound(simd, vectors.row(row));
             });
             Ok(())
         },

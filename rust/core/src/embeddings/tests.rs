@@ -1,10 +1,11 @@
 //! Every instruction set and every shortcut, against one scalar chain per score.
 
+use fearless_simd::dispatch;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::multiply::{Lane, PANEL};
-use super::screen::{CoarseQueries, Kernel, Live};
+use super::screen::{CoarseQueries, Hits, Kernel, Live};
 use super::shelves::Order;
 use super::{Embeddings, ItemIndex, Items, MIN_QUERIES_TO_SEARCH, Similarity, Space};
 use crate::Runner;
@@ -96,7 +97,8 @@ impl<T: Lane> Problem<T> {
         });
     }
 
-    /// With each query's bar at its `place`-th score, no item that reaches it may be screened out.
+    /// With each query's bar at its `place`-th score, no item that reaches it may be screened out,
+    /// and each score must lie within its bounds.
     /// Returns, for each instruction set that has a screen, the share of items that pass.
     fn screen(&self, place: usize) -> Vec<(&'static str, f64)> {
         let (scores, mut shares) = (self.scores(), Vec::new());
@@ -112,19 +114,19 @@ impl<T: Lane> Problem<T> {
                     let mut sorted = scores.clone();
                     let bar = *sorted.select_nth_unstable_by(place, |a, b| b.total_cmp(a)).1;
                     for shelf in chunk.shelves.iter() {
-                        let mut bits = vec![0; shelf.rows.len().div_ceil(PANEL)];
-                        shelf.coarse.as_ref().unwrap().screen(
-                            &queries,
-                            &[Live { row, bar }],
-                            &mut bits,
-                        );
-                        for (at, &item) in shelf.rows.iter().enumerate() {
-                            let passes = bits[at / PANEL] >> (at % PANEL) & 1 == 1;
+                        let (coarse, mut hits) = (shelf.coarse.as_ref().unwrap(), Hits::default());
+                        coarse.screen(&queries, &[Live { row, bar }], &mut hits);
+                        let mut bounds = vec![None; shelf.rows.len().next_multiple_of(PANEL)];
+                        dispatch!(level, simd => coarse.each_estimate(simd, &queries, (0, &Live { row, bar }), &hits, |own| {
+                            bounds[own.item as usize] = Some(f64::from(own.low)..=f64::from(own.high));
+                        }));
+                        for (&item, bounds) in shelf.rows.iter().zip(bounds) {
+                            let score = scores[item as usize];
+                            passed += usize::from(bounds.is_some());
                             assert!(
-                                passes || scores[item as usize] < bar,
+                                bounds.map_or(score < bar, |bounds| bounds.contains(&score)),
                                 "{name}: query {row}, item {item}"
                             );
-                            passed += usize::from(passes);
                         }
                     }
                 }
@@ -156,6 +158,18 @@ fn every_shape_follows_the_scalar_chain_bit_for_bit() {
             .check(&format!("{dimensions} dimensions"));
     }
     Problem::<f64>::draw(13, 500, [1.0; 3], 2).with_ties().check("float64");
+}
+
+#[test]
+fn thousands_of_items_that_the_screen_cannot_tell_apart() {
+    for every in [1, 5] {
+        let mut problem = Problem::<f32>::draw(8, 6000, [1.0, 0.1, 0.0], 0);
+        for (number, item) in problem.items.chunks_mut(8).step_by(every).enumerate() {
+            item.fill(1.0);
+            item[number % 8] += 1e-6 * (number % 50) as f32;
+        }
+        problem.check(&format!("one item in {every}"));
+    }
 }
 
 #[test]

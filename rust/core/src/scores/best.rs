@@ -1,34 +1,70 @@
 //! The k best candidates so far. Of two that tie, the lower column is the better.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use super::kernel::Count;
+use super::score::Score;
 
-use fearless_simd::prelude::*;
-
-use super::kernel::{Count, Stretch};
-use super::score::{Mask, Score};
-use crate::simd::{READ_AHEAD, low_bits, prefetch, set_bits};
-
-/// The better of two is the lesser.
-pub struct Candidate<K: Score> {
-    order: u128,
-    pub key: K::Lane,
+/// An ordinal and a column in one integer, which sorts quickly. The better of two is the lesser.
+pub trait Packed: Copy + Ord + Send {
+    fn new(ordinal: i64, column: u32) -> Self;
+    fn ordinal(self) -> i64;
+    fn column(self) -> u32;
 }
 
-impl<K: Score> Candidate<K> {
-    #[inline(always)]
-    pub fn new(key: K::Lane, column: u32) -> Self {
-        let falling = (K::ordinal(key) ^ i64::MAX) as u64;
-        Self { order: u128::from(falling) << 64 | u128::from(column), key }
+macro_rules! packed {
+    ($($integer:ty),*) => {$(
+        impl Packed for $integer {
+            #[inline(always)]
+            fn new(ordinal: i64, column: u32) -> Self {
+                Self::from(!ordinal) << 32 | Self::from(column)
+            }
+
+            #[inline(always)]
+            fn ordinal(self) -> i64 {
+                !((self >> 32) as i64)
+            }
+
+            #[inline(always)]
+            fn column(self) -> u32 {
+                self as u32
+            }
+        }
+    )*};
+}
+
+packed!(i64, i128);
+
+#[inline(always)]
+fn pack<K: Score>(key: K::Lane, column: u32) -> K::Packed {
+    Packed::new(K::ordinal(key), column)
+}
+
+/// Candidates, best first.
+pub struct Sorted<K: Score>(Vec<K::Packed>);
+
+impl<K: Score> Sorted<K> {
+    /// From the key and the column of each.
+    pub fn of(candidates: impl Iterator<Item = (K::Lane, u32)>) -> Self {
+        let mut all: Vec<_> = candidates.map(|(key, column)| pack::<K>(key, column)).collect();
+        all.sort_unstable();
+        Self(all)
     }
 
-    pub fn column(&self) -> u32 {
-        self.order as u32
+    /// The key and the column of each.
+    pub fn iter(&self) -> impl Iterator<Item = (K::Lane, u32)> {
+        self.0.iter().map(|own| (K::from_ordinal(own.ordinal()), own.column()))
     }
 
-    /// The count of a target among candidates that are sorted, best first.
-    pub fn count_in(sorted: &[Self], key: K::Lane, column: u32) -> Count {
-        let ahead_of = |column| sorted.partition_point(|own| *own < Self::new(key, column)) as u32;
+    pub fn key_at(&self, place: usize) -> Option<K::Lane> {
+        self.0.get(place).map(|own| K::from_ordinal(own.ordinal()))
+    }
+
+    pub fn contains(&self, key: K::Lane, column: u32) -> bool {
+        self.0.binary_search(&pack::<K>(key, column)).is_ok()
+    }
+
+    /// The count of a target among these.
+    pub fn count(&self, key: K::Lane, column: u32) -> Count {
+        let ahead_of = |column| self.0.partition_point(|&own| own < pack::<K>(key, column)) as u32;
         let above = ahead_of(0);
         Count {
             above,
@@ -38,120 +74,52 @@ impl<K: Score> Candidate<K> {
     }
 }
 
-impl<K: Score> Ord for Candidate<K> {
-    #[inline(always)]
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.order.cmp(&other.order)
-    }
-}
-
-impl<K: Score> PartialOrd for Candidate<K> {
-    #[inline(always)]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<K: Score> PartialEq for Candidate<K> {
-    fn eq(&self, other: &Self) -> bool {
-        self.order == other.order
-    }
-}
-
-impl<K: Score> Eq for Candidate<K> {}
-
+/// Keeps candidates unsorted, and drops all but the best k whenever it has twice as many. That
+/// takes constant time for each, where a heap takes log k.
 pub struct Best<K: Score> {
     k: usize,
-    /// The worst is on top.
-    heap: BinaryHeap<Candidate<K>>,
+    kept: Vec<K::Packed>,
+    /// The k-th best at the last pruning.
+    cutoff: Option<K::Packed>,
 }
 
 impl<K: Score> Best<K> {
     pub fn new(k: usize) -> Self {
-        Self { k, heap: BinaryHeap::with_capacity(k.min(1024)) }
+        Self { k, kept: Vec::with_capacity(2 * k.min(512)), cutoff: None }
     }
 
-    /// The key of the k-th best, once there are k.
+    pub fn k(&self) -> usize {
+        self.k
+    }
+
+    /// A key that k candidates have reached.
     #[inline(always)]
     pub fn bar(&self) -> Option<K::Lane> {
-        self.heap.peek().filter(|_| self.heap.len() == self.k).map(|worst| worst.key)
+        self.cutoff.map(|cutoff| K::from_ordinal(cutoff.ordinal()))
     }
 
+    /// Returns whether the candidate is kept.
     #[inline(always)]
-    pub fn offer(&mut self, key: K::Lane, column: u32) {
-        let candidate = Candidate::new(key, column);
-        if self.heap.len() < self.k {
-            self.heap.push(candidate);
-        } else if let Some(mut worst) = self.heap.peek_mut().filter(|worst| candidate < **worst) {
-            *worst = candidate;
+    pub fn offer(&mut self, key: K::Lane, column: u32) -> bool {
+        let candidate = pack::<K>(key, column);
+        if self.cutoff.is_some_and(|cutoff| candidate > cutoff) {
+            return false;
         }
-    }
-
-    /// Best first.
-    pub fn into_sorted(self) -> Vec<Candidate<K>> {
-        let mut all = self.heap.into_vec();
-        all.sort_unstable();
-        all
-    }
-
-    /// Offers a stretch whose columns, from `first_column` on, come after all earlier ones.
-    /// Returns whether a candidate that was read is NaN. Stops once the bar is above `highest`.
-    #[inline(always)]
-    pub fn scan<S: Simd>(
-        &mut self,
-        simd: S,
-        stretch: &Stretch<'_, K>,
-        first_column: usize,
-        highest: Option<K::Lane>,
-    ) -> bool {
-        let (words, rest) = stretch.values.as_chunks::<64>();
-        let mut word = 0;
-        while word <= words.len() {
-            let mut wanted = u64::MAX;
-            if let Some(bar) = self.bar() {
-                if highest.is_some_and(|highest| bar > highest) {
-                    break;
-                }
-                while word < words.len() && !any_beats::<S, K>(simd, &words[word], bar) {
-                    word += 1;
-                }
-                if let Some(values) = words.get(word) {
-                    wanted = beating::<S, K>(simd, values, bar);
-                }
-            }
-            let values = words.get(word).map_or(rest, |values| values);
-            if !values.is_empty() {
-                wanted &= stretch.allowed_from(64 * word) & low_bits(values.len());
-                for at in set_bits(wanted) {
-                    if K::is_nan(values[at]) {
-                        return true;
-                    }
-                    self.offer(K::key(values[at]), (first_column + 64 * word + at) as u32);
-                }
-            }
-            word += 1;
+        self.kept.push(candidate);
+        if self.kept.len() / 2 >= self.k {
+            self.prune();
         }
-        false
+        true
     }
-}
 
-#[inline(always)]
-fn any_beats<S: Simd, K: Score>(simd: S, values: &[K::Lane; 64], bar: K::Lane) -> bool {
-    let mut any = Mask::<S, K>::splat(simd, false);
-    for vector in values.chunks_exact(K::LANES) {
-        prefetch(vector.as_ptr().wrapping_byte_add(READ_AHEAD));
-        any |= K::beat_or_nan(simd, SimdBase::from_slice(simd, vector), bar);
+    fn prune(&mut self) {
+        self.cutoff = Some(*self.kept.select_nth_unstable(self.k - 1).1);
+        self.kept.truncate(self.k);
     }
-    any.any_true()
-}
 
-/// A bit for each value that beats the bar, or is NaN.
-#[inline(always)]
-fn beating<S: Simd, K: Score>(simd: S, values: &[K::Lane; 64], bar: K::Lane) -> u64 {
-    let mut bits = 0;
-    for (number, vector) in values.chunks_exact(K::LANES).enumerate() {
-        let mask = K::beat_or_nan(simd, SimdBase::from_slice(simd, vector), bar);
-        bits |= mask.to_bitmask() << (number * K::LANES);
+    pub fn into_sorted(mut self) -> Sorted<K> {
+        self.kept.sort_unstable();
+        self.kept.truncate(self.k);
+        Sorted(self.kept)
     }
-    bits
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use crate::cases::{Catalog, Rules};
 use crate::ids::{Id, Ids, Index, Types};
 use crate::padding::Padding;
+use crate::simd::level;
 use crate::{Error, Hint, MOST_CANDIDATES, Result, Runner, bail};
+use fearless_simd::dispatch;
 
 pub struct Columns {
     count: usize,
@@ -79,7 +81,15 @@ impl Columns {
     }
 
     pub fn ids_of(&self, columns: impl Iterator<Item = u32>) -> Ids<'static> {
-        let mut ids: Ids<'static> = columns.map(|column| self.id_of(column)).collect();
+        let fits = |first: &i64| first.checked_add(self.count as i64).is_some();
+        let mut ids: Ids<'static> = match self.plain_first_id().filter(fits) {
+            Some(first) => {
+                let id_of =
+                    |at: u32| if (at as usize) < self.count { first + i64::from(at) } else { -1 };
+                Ids::signed(Vec::from_iter(columns.map(id_of)))
+            }
+            None => columns.map(|column| self.id_of(column)).collect(),
+        };
         ids.types = self.types;
         ids
     }
@@ -121,11 +131,21 @@ impl Columns {
         let Some((values, first)) = ids.as_signed().zip(self.plain_first_id()) else {
             return found.extend(ids.slice(range).filter_map(|id| self.find(id)));
         };
-        let mut end = found.len();
-        found.resize(end + range.len(), 0);
-        for &id in &values[range] {
-            found[end] = id.wrapping_sub(first) as u32;
-            end += usize::from((id >= first) & (id.wrapping_sub(first) < self.count as i64));
+        let (values, start) = (&values[range], found.len());
+        // Most often every id has a column, which vectors can check.
+        let column_of = |id: i64| id.wrapping_sub(first) as u64;
+        let has_column = |id: i64| (id >= first) & (column_of(id) < self.count as u64);
+        let all_found = dispatch!(level(), _ => {
+            found.extend(values.iter().map(|&id| column_of(id) as u32));
+            values.iter().fold(true, |all, &id| all & has_column(id))
+        });
+        if all_found {
+            return;
+        }
+        let mut end = start;
+        for (at, &id) in (start..).zip(values) {
+            found[end] = found[at];
+            end += usize::from(has_column(id));
         }
         found.truncate(end);
     }

@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use fearless_simd::Simd;
 
-use super::best::{Best, Candidate};
+use super::best::Best;
 use super::kernel::{Count, Mark, Stretch};
 use super::many::{Entry, Splitter};
 use super::masker::Masker;
+use super::select::Selector;
 use super::{Block, Plan, Score, nan_score};
 use crate::matrix::Tile;
-use crate::simd::outlined;
+use crate::simd::{READ_AHEAD, prefetch};
 use crate::{NO_TARGET, Result};
 
 pub struct Counter<'a, K: Score> {
@@ -24,6 +25,7 @@ pub struct Counter<'a, K: Score> {
     masker: Masker<'a>,
     entries: Vec<Entry<K>>,
     splitter: Splitter<K>,
+    selector: Selector<K>,
 }
 
 impl<'a, K: Score> Counter<'a, K> {
@@ -37,6 +39,7 @@ impl<'a, K: Score> Counter<'a, K> {
             masker: Masker::new(plan),
             entries: Vec::new(),
             splitter: Splitter::new(),
+            selector: Selector::new(),
         }
     }
 
@@ -112,6 +115,11 @@ impl<'a, K: Score> Counter<'a, K> {
         for (row, (&column, count)) in columns.iter().zip(counts).enumerate() {
             if column < NO_TARGET {
                 let (values, at) = (tile.row(row), column as usize);
+                if let Some(&next) =
+                    columns.get(row + 1).filter(|_| size_of_val(values) > READ_AHEAD)
+                {
+                    prefetch(tile.row(row + 1).as_ptr().wrapping_add(next as usize));
+                }
                 let mark = Mark { key: K::key(values[at]), at, inside: true };
                 let (own, has_nan) =
                     Stretch::<K> { values, allowed: None }.count(simd, mark, enough);
@@ -151,7 +159,8 @@ impl<'a, K: Score> Counter<'a, K> {
                 let passes = self.entries.len().ilog2() as usize;
                 let selects = room as usize <= values.len() * passes / 512;
                 let (entries, counts) = (&mut self.entries, &mut self.counts);
-                selects && count_by_selecting(simd, &stretch, room, entries, counts)
+                selects
+                    && count_by_selecting(simd, &mut self.selector, &stretch, room, entries, counts)
                     || self.splitter.count(simd, &stretch, entries, 0, counts)
             }
         };
@@ -164,6 +173,7 @@ impl<'a, K: Score> Counter<'a, K> {
 #[inline(always)]
 fn count_by_selecting<S: Simd, K: Score>(
     simd: S,
+    selector: &mut Selector<K>,
     stretch: &Stretch<'_, K>,
     room: u32,
     entries: &mut Vec<Entry<K>>,
@@ -171,24 +181,19 @@ fn count_by_selecting<S: Simd, K: Score>(
 ) -> bool {
     let highest = entries.iter().map(|(mark, _)| mark.key).reduce(|a, b| if b > a { b } else { a });
     let mut best = Best::<K>::new(room as usize);
-    if outlined(
-        simd,
-        #[inline(always)]
-        || best.scan(simd, stretch, 0, highest),
-    ) {
+    if selector.offer(simd, stretch, 0, highest, &mut best) {
         return true;
     }
-    let bar = best.bar();
     let sorted = best.into_sorted();
+    let bar = sorted.key_at(room as usize - 1);
     entries.retain(|&(mark, slot)| {
         match bar {
             Some(bar) if mark.key == bar => return true,
             Some(bar) if mark.key < bar => counts[slot].above += room,
             _ => {
-                let mut count = Candidate::count_in(&sorted, mark.key, mark.at as u32);
+                let mut count = sorted.count(mark.key, mark.at as u32);
                 // A target in an earlier stretch has place 0, but the value there is not its own.
-                let first_ties = !mark.inside
-                    && sorted.binary_search(&Candidate::new(mark.key, mark.at as u32)).is_ok();
+                let first_ties = !mark.inside && sorted.contains(mark.key, mark.at as u32);
                 count.after += u32::from(first_ties);
                 counts[slot] += count;
             }

@@ -74,16 +74,37 @@ impl<K: Score> Stretch<'_, K> {
         self.allowed.map_or(u64::MAX, |words| words[start / 64] >> (start % 64))
     }
 
+    /// Whether every value in `range` is a candidate. It starts at a multiple of 64.
+    #[inline(always)]
+    pub fn allows_all(&self, range: Range<usize>) -> bool {
+        let words = self.allowed.map(|words| &words[range.start / 64..range.end.div_ceil(64)]);
+        words.is_none_or(|words| words.iter().all(|&word| word == u64::MAX))
+    }
+
     /// The target's count within the stretch, and whether any candidate that was read is NaN.
     /// Once `enough` candidates beat the target, the rest is not read.
     #[inline(always)]
     pub fn count<S: Simd>(&self, simd: S, mark: Mark<K::Lane>, enough: u32) -> (Count, bool) {
+        let length = self.values.len();
+        if length <= SWEEP_VECTORS * K::LANES && enough > 0 {
+            // A short row with no tie is over before the loop below has been set up.
+            let sweep = self.sweep(simd, 0..length, mark.key);
+            if sweep.equal == u32::from(mark.inside) {
+                return (Count { above: sweep.above, before: 0, after: 0 }, sweep.has_nan);
+            }
+        }
         let (mut count, mut has_nan) = (Count::default(), false);
         let mut start = 0;
         while start < self.values.len() && count.above < enough {
             let end = self.values.len().min(start + SWEEP_VECTORS * K::LANES);
-            let sweep = self.sweep(simd, start..end, mark.key);
             let holds_target = mark.inside && (start..end).contains(&mark.at);
+            let expects_ties = holds_target || count.before + count.after > 0;
+            if !expects_ties && let Some(above) = self.quick_sweep(simd, start..end, mark.key) {
+                count.above += above;
+                start = end;
+                continue;
+            }
+            let sweep = self.sweep(simd, start..end, mark.key);
             let tied = sweep.equal.saturating_sub(holds_target.into());
             if tied > 0 {
                 let before = match mark.at {
@@ -98,6 +119,23 @@ impl<K: Score> Stretch<'_, K> {
             start = end;
         }
         (count, has_nan)
+    }
+
+    /// How many values beat the key, if all are candidates and none ties or is NaN. That is the
+    /// rule, and takes half the instructions of a `sweep`.
+    #[inline(always)]
+    fn quick_sweep<S: Simd>(&self, simd: S, range: Range<usize>, key: K::Lane) -> Option<u32> {
+        if range.len() < SWEEP_VECTORS * K::LANES || !self.allows_all(range.clone()) {
+            return None;
+        }
+        let mut differ = Mask::<S, K>::splat(simd, true);
+        let mut above = Mask::<S, K>::splat(simd, false).to_vector();
+        for values in self.values[range][..SWEEP_VECTORS * K::LANES].chunks_exact(K::LANES) {
+            let raw = read_ahead::<S, K>(simd, values);
+            above -= K::keys(raw).simd_gt(key).to_vector();
+            differ &= K::differ(simd, raw, key);
+        }
+        if differ.all_true() { Some(Lanes::<S, K>::total(above)) } else { None }
     }
 
     /// `range` starts at a multiple of 64.
@@ -116,8 +154,7 @@ impl<K: Score> Stretch<'_, K> {
         let mut lanes = Lanes::<S, K>::new(simd, key);
         let vectors = self.values[range.clone()].chunks_exact(K::LANES);
         let left = vectors.remainder().len();
-        let words = self.allowed.map(|words| &words[range.start / 64..range.end.div_ceil(64)]);
-        if words.is_none_or(|words| words.iter().all(|&word| word == u64::MAX)) {
+        if self.allows_all(range.clone()) {
             for values in vectors {
                 lanes.add(values, SimdMask::splat(simd, true));
             }
@@ -136,6 +173,13 @@ impl<K: Score> Stretch<'_, K> {
         }
         lanes.finish()
     }
+}
+
+/// Loads a vector, and asks for the memory that a scan will need soon.
+#[inline(always)]
+pub fn read_ahead<S: Simd, K: Score>(simd: S, values: &[K::Lane]) -> K::Vector<S> {
+    prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
+    SimdBase::from_slice(simd, values)
 }
 
 type Counts<S, K> = <Mask<S, K> as SimdMask<S>>::Ints;
@@ -158,8 +202,7 @@ impl<S: Simd, K: Score> Lanes<S, K> {
 
     #[inline(always)]
     fn add(&mut self, values: &[K::Lane], wanted: Mask<S, K>) {
-        prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
-        let raw = K::Vector::<S>::from_slice(self.simd, values);
+        let raw = read_ahead::<S, K>(self.simd, values);
         let keys = K::keys(raw);
         // True is -1.
         self.above -= (keys.simd_gt(self.key) & wanted).to_vector();

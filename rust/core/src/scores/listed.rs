@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::best::Candidate;
+use super::best::Sorted;
 use super::{Count, Goal, Plan, Score, TopBlock, nan_score};
 use crate::ids::Bounds;
 use crate::{Result, Runner, blocks};
@@ -69,13 +69,11 @@ impl<K: Score> Row<'_, K> {
             }
             return Ok(());
         }
-        let mut sorted: Vec<_> =
-            self.keys().map(|(key, at)| Candidate::<K>::new(key, at)).collect();
-        sorted.sort_unstable();
+        let sorted = Sorted::<K>::of(self.keys());
         for (key, column) in self.keys() {
             // A case's targets are in the order of their columns.
             if let Ok(at) = plan.targets.values[slots.clone()].binary_search(&column) {
-                counts[first + at] = Candidate::count_in(&sorted, key, column);
+                counts[first + at] = sorted.count(key, column);
             }
         }
         Ok(())
@@ -84,7 +82,9 @@ impl<K: Score> Row<'_, K> {
     pub fn select(&self, block: &mut TopBlock<'_>) -> Result<()> {
         self.check()?;
         let mut best = block.new_best::<K>();
-        self.keys().for_each(|(key, column)| best.offer(key, column));
+        for (key, column) in self.keys() {
+            best.offer(key, column);
+        }
         block.set(self.case, best);
         Ok(())
     }

@@ -8,8 +8,8 @@ use std::cmp::Ordering;
 use fearless_simd::prelude::*;
 
 use super::Score;
-use super::kernel::{Count, Mark, Stretch};
-use crate::simd::{READ_AHEAD, low_bits, outlined, prefetch};
+use super::kernel::{Count, Mark, Stretch, read_ahead};
+use crate::simd::{low_bits, outlined};
 
 /// Up to this many targets, a sweep for each is quicker than a partition.
 const FEW: usize = 6;
@@ -170,8 +170,7 @@ impl<K: Score> Sorter<'_, K> {
     /// Returns which of the wanted lanes went to each side.
     #[inline(always)]
     fn add<S: Simd>(&mut self, simd: S, values: &[K::Lane], wanted: u64) -> [u64; 3] {
-        prefetch(values.as_ptr().wrapping_byte_add(READ_AHEAD));
-        let raw = K::Vector::<S>::from_slice(simd, values);
+        let raw = read_ahead::<S, K>(simd, values);
         let keys = K::keys(raw);
         let (below, above) = (
             keys.simd_lt(self.pivot).to_bitmask() & wanted,

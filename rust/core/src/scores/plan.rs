@@ -50,9 +50,9 @@ impl Plan {
         }
         let ids = cases.targets.lists.ids.len() + cases.exclude.map_or(0, |lists| lists.ids.len());
         let jobs = blocks(0..cases.len(), (1 << 15) * cases.len() / ids.max(1));
-        for part in runner.map(cases.len() * 1024 + ids * 32, jobs, |range| {
-            Self::resolve(cases, columns, range)
-        })? {
+        for part in runner
+            .map(cases.len() * 1024 + ids * 32, jobs, |range| plan.resolve(cases, columns, range))?
+        {
             let before = plan.excluded.len();
             plan.targets.append(&part.targets);
             plan.excluded.extend(part.excluded);
@@ -65,20 +65,41 @@ impl Plan {
 
     /// The usual input, one known target per case and no exclusions, needs no choices.
     fn plain_targets(&self, cases: &Cases<'_>, columns: &Columns) -> Option<Vec<u32>> {
-        if !cases.has_one_target_each() || cases.exclude.is_some() {
-            return None;
-        }
         let mut targets = Vec::new();
-        columns.find_all(&cases.targets.lists.ids, 0..cases.len(), &mut targets);
-        let are_allowed =
-            || self.allowed.is_none() || targets.iter().all(|&at| self.is_allowed(at as usize));
-        (targets.len() == cases.len() && are_allowed()).then_some(targets)
+        let is_plain = cases.has_one_target_each()
+            && self.find_plain(cases, columns, 0..cases.len(), &mut targets);
+        is_plain.then_some(targets)
     }
 
-    fn resolve(cases: &Cases<'_>, columns: &Columns, range: Range<usize>) -> Result<Self> {
+    /// Finds the columns of the targets in `range`, and returns whether that is all there is to do.
+    fn find_plain(
+        &self,
+        cases: &Cases<'_>,
+        columns: &Columns,
+        range: Range<usize>,
+        found: &mut Vec<u32>,
+    ) -> bool {
+        if cases.exclude.is_some() || !cases.targets.gains.is_empty() {
+            return false;
+        }
+        found.clear();
+        columns.find_all(&cases.targets.lists.ids, range.clone(), found);
+        let are_allowed =
+            || self.allowed.is_none() || found.iter().all(|&at| self.is_allowed(at as usize));
+        found.len() == range.len() && are_allowed()
+    }
+
+    fn resolve(&self, cases: &Cases<'_>, columns: &Columns, range: Range<usize>) -> Result<Self> {
         let mut part = Self::default();
         let (mut targets, mut placed, mut gone) = (Vec::new(), Vec::new(), Vec::new());
+        let mut plain = Vec::new();
         for case in range {
+            if self.find_plain(cases, columns, cases.targets.lists.bounds.of(case), &mut plain) {
+                plain.sort_unstable();
+                plain.dedup();
+                part.targets.push(plain.iter().map(|&column| (column, 1.0)));
+                continue;
+            }
             if cases.rules.check_spelling {
                 let mut ids = cases.targets.lists.row(case).chain(cases.excluded(case));
                 ids.try_for_each(|id| columns.check_spelling(id))
@@ -222,7 +243,7 @@ impl Plan {
         self.allowed_word(column / 64) >> (column % 64) & 1 == 1
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_candidate(&self, case: usize, column: usize) -> bool {
         self.is_allowed(column) && self.excluded_within(case, &(column..column + 1)).is_empty()
     }

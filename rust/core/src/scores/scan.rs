@@ -7,6 +7,7 @@ use fearless_simd::{Level, dispatch};
 use super::listed::fill_from_listed;
 use super::masker::Masker;
 use super::score::with_score;
+use super::select::Selector;
 use super::{Counter, Goal, Plan, Score, TopK, Totals};
 use crate::matrix::{Layout, Source, Tile, View};
 use crate::{Result, Runner, bail, blocks};
@@ -247,8 +248,8 @@ impl Scan<'_> {
     fn select<K: Score>(&self, top: &mut TopK) -> Result<()> {
         let work = self.work().saturating_add(1024 * top.k * self.cases().len());
         let height = self.cuts.job[0].min((1 << 16) / top.k);
-        let start = || (Masker::new(self.plan), Vec::new());
-        self.runner.fold(work, top.blocks(self.cases(), height), start, |(masker, scratch), mut block| {
+        let start = || (Masker::new(self.plan), Selector::new(), Vec::new());
+        self.runner.fold(work, top.blocks(self.cases(), height), start, |(masker, selector, scratch), mut block| {
             let cases = block.cases.clone();
             let mut bests: Vec<_> = cases.clone().map(|_| block.new_best::<K>()).collect();
             for columns in blocks(0..self.plan.columns, self.cuts.job[1]) {
@@ -258,7 +259,7 @@ impl Scan<'_> {
                     let tile = tile_of::<K>(view, area, scratch);
                     for (row, case) in area.cases.clone().enumerate() {
                         let (best, stretch) = (&mut bests[case - cases.start], masker.stretch::<K>(case, tile.row(row)));
-                        if dispatch!(self.level, simd => best.scan(simd, &stretch, area.columns.start, None)) {
+                        if dispatch!(self.level, simd => selector.offer(simd, &stretch, area.columns.start, None, best)) {
                             return Err(masker.nan_error::<K>(case, tile.row(row)));
                         }
                     }

@@ -6,12 +6,18 @@ use fearless_simd::{
     SimdElement, f32x16, f64x8, i8x64, i16x32, i32x16, i64x8, u8x64, u16x32, u32x16, u64x8,
 };
 
+use super::best::Packed;
+
 pub type Mask<S, K> = <<K as Score>::Vector<S> as SimdBase<S>>::Mask;
 
 pub trait Score: 'static {
     type Lane: SimdElement<Mask: Into<i64>> + Pod + Send + Sync;
     type Vector<S: Simd>: SimdBase<S, Element = Self::Lane>;
+    /// Wide enough for an ordinal and a column.
+    type Packed: Packed;
     const LANES: usize = 64 / size_of::<Self::Lane>();
+    /// No key is lower.
+    const LOWEST: Self::Lane;
 
     /// A value whose own order is the order of the scores.
     #[inline(always)]
@@ -24,8 +30,10 @@ pub trait Score: 'static {
         raw
     }
 
-    /// An integer with the order of the key, which is not NaN.
+    /// A signed integer of the key's width and with its order. The key is not NaN.
     fn ordinal(key: Self::Lane) -> i64;
+
+    fn from_ordinal(ordinal: i64) -> Self::Lane;
 
     /// The score that has this key.
     fn to_f64(key: Self::Lane) -> f64;
@@ -40,10 +48,10 @@ pub trait Score: 'static {
         SimdMask::splat(simd, false)
     }
 
-    /// The lanes that beat `key`, or are NaN.
+    /// The lanes that neither tie with `key` nor are NaN.
     #[inline(always)]
-    fn beat_or_nan<S: Simd>(simd: S, raw: Self::Vector<S>, key: Self::Lane) -> Mask<S, Self> {
-        Self::keys(raw).simd_gt(key) | Self::nans(simd, raw)
+    fn differ<S: Simd>(simd: S, raw: Self::Vector<S>, key: Self::Lane) -> Mask<S, Self> {
+        !(Self::keys(raw).simd_eq(key) | Self::nans(simd, raw))
     }
 }
 
@@ -65,14 +73,21 @@ macro_rules! with_score {
 pub(super) use with_score;
 
 macro_rules! integers {
-    ($($lane:ty => $vector:ident),*) => {$(
+    ($($lane:ty => $vector:ident, $signed:ty, $packed:ty;)*) => {$(
         impl Score for $lane {
             type Lane = $lane;
             type Vector<S: Simd> = $vector<S>;
+            type Packed = $packed;
+            const LOWEST: $lane = <$lane>::MIN;
 
             #[inline(always)]
             fn ordinal(key: $lane) -> i64 {
-                (i128::from(key) - i128::from(<$lane>::MIN) + i128::from(i64::MIN)) as i64
+                ((key ^ Self::LOWEST) as $signed ^ <$signed>::MIN).into()
+            }
+
+            #[inline(always)]
+            fn from_ordinal(ordinal: i64) -> $lane {
+                (ordinal as $signed ^ <$signed>::MIN) as $lane ^ Self::LOWEST
             }
 
             fn to_f64(key: $lane) -> f64 {
@@ -82,19 +97,35 @@ macro_rules! integers {
     )*};
 }
 
-integers!(i64 => i64x8, i32 => i32x16, i16 => i16x32, i8 => i8x64);
-integers!(u64 => u64x8, u32 => u32x16, u16 => u16x32, u8 => u8x64);
+integers! {
+    i64 => i64x8, i64, i128;
+    u64 => u64x8, i64, i128;
+    i32 => i32x16, i32, i64;
+    u32 => u32x16, i32, i64;
+    i16 => i16x32, i16, i64;
+    u16 => u16x32, i16, i64;
+    i8 => i8x64, i8, i64;
+    u8 => u8x64, i8, i64;
+}
 
 macro_rules! floats {
-    ($($lane:ty => $vector:ident),*) => {$(
+    ($($lane:ty => $vector:ident, $packed:ty;)*) => {$(
         impl Score for $lane {
             type Lane = $lane;
             type Vector<S: Simd> = $vector<S>;
+            type Packed = $packed;
+            const LOWEST: $lane = <$lane>::NEG_INFINITY;
 
             #[inline(always)]
             fn ordinal(key: $lane) -> i64 {
                 let magnitude = key.abs().to_bits() as i64;
                 if key < 0.0 { -magnitude } else { magnitude }
+            }
+
+            #[inline(always)]
+            fn from_ordinal(ordinal: i64) -> $lane {
+                let magnitude = <$lane>::from_bits(ordinal.unsigned_abs() as _);
+                if ordinal < 0 { -magnitude } else { magnitude }
             }
 
             fn to_f64(key: $lane) -> f64 {
@@ -112,14 +143,17 @@ macro_rules! floats {
             }
 
             #[inline(always)]
-            fn beat_or_nan<S: Simd>(_simd: S, raw: $vector<S>, key: $lane) -> Mask<S, Self> {
-                !raw.simd_le(key)
+            fn differ<S: Simd>(_simd: S, raw: $vector<S>, key: $lane) -> Mask<S, Self> {
+                raw.simd_lt(key) | raw.simd_gt(key)
             }
         }
     )*};
 }
 
-floats!(f64 => f64x8, f32 => f32x16);
+floats! {
+    f64 => f64x8, i128;
+    f32 => f32x16, i64;
+}
 
 /// A 16-bit float, known by the bits of its infinity. Its key is its magnitude with its sign, as
 /// an integer, which also makes -0 equal to 0.
@@ -130,6 +164,8 @@ pub type BF16 = Half<0x7F80>;
 impl<const INFINITY: i16> Score for Half<INFINITY> {
     type Lane = i16;
     type Vector<S: Simd> = i16x32<S>;
+    type Packed = i64;
+    const LOWEST: i16 = -INFINITY;
 
     #[inline(always)]
     fn key(raw: i16) -> i16 {
@@ -145,6 +181,11 @@ impl<const INFINITY: i16> Score for Half<INFINITY> {
     #[inline(always)]
     fn ordinal(key: i16) -> i64 {
         key.into()
+    }
+
+    #[inline(always)]
+    fn from_ordinal(ordinal: i64) -> i16 {
+        ordinal as i16
     }
 
     fn to_f64(key: i16) -> f64 {

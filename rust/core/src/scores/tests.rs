@@ -11,7 +11,8 @@ use super::kernel::{Count, Mark, Stretch};
 use super::many::Splitter;
 use super::oracle::check_scans;
 use super::score::{BF16, F16};
-use super::{Score, SparseScores, scan_scores};
+use super::select::Selector;
+use super::{Best, Score, SparseScores, scan_scores};
 use crate::Result;
 use crate::ids::Bounds;
 use crate::lists::find_each;
@@ -29,7 +30,8 @@ fn oracle(values: &[f64], allowed: &[bool], target: usize) -> Count {
     }
 }
 
-/// Counts `targets` on every instruction set, and returns whether a NaN was seen.
+/// Counts `targets` and selects as many best values, on every instruction set. Returns whether a
+/// NaN was seen.
 fn check<K: Score>(
     raw: &[K::Lane],
     value: fn(K::Lane) -> f64,
@@ -44,11 +46,22 @@ fn check<K: Score>(
     let stretch = Stretch::<K> { values: raw, allowed: allowed.contains(&false).then_some(&words) };
     let mark = |at: usize| Mark { key: K::key(raw[at]), at, inside: true };
     let entries: Vec<_> = targets.iter().map(|&at| mark(at)).zip(0..).collect();
+    let mut ranking = Vec::from_iter((0..raw.len()).filter(|&at| allowed[at] && !has_nan));
+    ranking.sort_by(|&a, &b| values[b].partial_cmp(&values[a]).unwrap());
     for (name, level) in levels() {
         let mut counts = vec![Count::default(); targets.len()];
         let saw_nan = dispatch!(level, simd => Splitter::new().count(simd, &stretch, &entries, 0, &mut counts));
         assert_eq!(saw_nan, has_nan, "{name}, length {}", raw.len());
         assert!(has_nan || counts == expected, "{name}, length {}", raw.len());
+
+        let mut best = Best::<K>::new(targets.len());
+        let saw_nan =
+            dispatch!(level, simd => Selector::new().offer(simd, &stretch, 0, None, &mut best));
+        assert_eq!(saw_nan, has_nan, "{name}, length {}", raw.len());
+        let sorted = best.into_sorted();
+        let found = sorted.iter().map(|(key, column)| (K::to_f64(key), column as usize));
+        let expected = ranking.iter().take(targets.len()).map(|&at| (values[at], at));
+        assert!(has_nan || found.eq(expected), "{name}, length {}", raw.len());
     }
     has_nan
 }
@@ -112,6 +125,23 @@ fn integers_at_every_tail_length() {
         )*};
     }
     each!(i64, i32, i16, i8, u64, u32, u16, u8);
+}
+
+#[test]
+fn one_tie_or_nan_is_found_anywhere_in_a_long_row() {
+    fn each_place<K: Score>(lane: fn(f32) -> K::Lane, value: fn(K::Lane) -> f64) {
+        let mut raw = Vec::from_iter((0..7000).map(|at| lane((at % 97) as f32)));
+        raw[3000] = lane(50.5);
+        for place in (0..raw.len()).step_by(331) {
+            for (odd, is_nan) in [(50.5, false), (f32::NAN, true), (-f32::NAN, true)] {
+                let usual = std::mem::replace(&mut raw[place], lane(odd));
+                assert_eq!(check::<K>(&raw, value, &[true; 7000], &[3000]), is_nan);
+                raw[place] = usual;
+            }
+        }
+    }
+    each_place::<f32>(|value| value, f64::from);
+    each_place::<F16>(|value| f16::from_f32(value).to_bits() as i16, from_f16);
 }
 
 fn every_bit_pattern<K: Score<Lane = i16>>(value: fn(i16) -> f64) {

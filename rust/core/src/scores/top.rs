@@ -52,7 +52,7 @@ impl TopBlock<'_> {
 
     pub fn set<K: Score>(&mut self, case: usize, best: Best<K>) {
         let sorted = best.into_sorted();
-        let entries = sorted.iter().map(|own| (own.column(), K::to_f64(own.key)));
+        let entries = sorted.iter().map(|(key, column)| (column, K::to_f64(key)));
         let padded = entries.chain(std::iter::repeat((NO_TARGET, f64::NEG_INFINITY)));
         for (at, (column, score)) in ((case - self.cases.start) * self.k..).zip(padded.take(self.k))
         {

@@ -61,11 +61,6 @@ impl Totals {
         Self { any_tie: ties.iter().any(|&tie| tie != [0, 0]), above, ties }
     }
 
-    /// Adds the counts of consecutive cases.
-    pub(crate) fn add(&mut self, plan: &Plan, cases: Range<usize>, counts: &[Count]) {
-        self.in_blocks(plan, [cases].into_iter(), |blocks| blocks[0].add(counts));
-    }
-
     /// With a depth, targets that so many candidates beat were not counted to the end.
     pub fn finish(mut self, plan: &Plan) -> Ranks {
         let limit = plan.depth.unwrap_or(NO_TARGET);

@@ -79,7 +79,7 @@ const WIDE: Format = Format {
 
 impl Format {
     /// The sums that take the items' offset back out of a segment of a query.
-    pub fn start(self, codes: &[i32]) -> i32 {
+    pub fn start(self, codes: impl Iterator<Item = i32>) -> i32 {
         let mut halves = [0; 2];
         for word in codes {
             let [a, b, c, d] = word.to_le_bytes().map(|code| i32::from(code as i8));

@@ -11,15 +11,17 @@
 //!
 //! The exact chain is within about `dimensions * 2^-24 * (|q| |i| + |bias|)` of the true product,
 //! and the norms and the test itself err by less. `slack` covers all of that several times over.
+//! So the product of the codes bounds a score from below as well as from above.
 //! The bound assumes no overflow and harmless underflow; a vector outside `SAFE` always passes.
 
 mod kernel;
+mod pass;
 mod quantize;
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use kernel::ByteDot;
 pub use kernel::Kernel;
+pub use pass::{Hits, MAX_PANELS};
 use quantize::{Sizes, quantize};
 
 use super::multiply::{Aligned, Lane, PANEL, Panels};
@@ -30,6 +32,14 @@ use crate::matrix::Tile;
 pub struct Live {
     pub row: usize,
     pub bar: f64,
+}
+
+/// An item that passed the screen, and bounds on its score, which are never NaN.
+#[derive(Clone, Copy)]
+pub struct Estimate {
+    pub item: u32,
+    pub low: f32,
+    pub high: f32,
 }
 
 pub fn slack(dimensions: usize) -> f32 {
@@ -52,13 +62,12 @@ pub struct CoarseItems {
     codes: Aligned<i32>,
     facts: Aligned<f32>,
     lines: usize,
+    slack: f32,
 }
 
 pub struct CoarseQueries {
-    /// Each query's codes, four to a word.
-    codes: Vec<i32>,
-    /// For each query and segment, what its sums start from.
-    starts: Vec<i32>,
+    /// For each query and segment: what its sums start from, then its codes, four to a word.
+    words: Vec<i32>,
     /// Each query's scale and reach.
     sizes: Vec<[f32; 2]>,
 }
@@ -66,8 +75,13 @@ pub struct CoarseQueries {
 impl CoarseItems {
     pub fn new(kernel: Kernel, count: usize, dimensions: usize) -> Self {
         let (panels, lines) = (count.div_ceil(PANEL), dimensions.div_ceil(4));
-        let mut items =
-            Self { kernel, codes: Aligned::default(), facts: Aligned::default(), lines };
+        let mut items = Self {
+            kernel,
+            codes: Aligned::default(),
+            facts: Aligned::default(),
+            lines,
+            slack: slack(dimensions),
+        };
         items.codes.resize(panels * lines * PANEL);
         items.facts.resize(panels * size_of::<Facts>() / 4);
         items
@@ -79,7 +93,7 @@ impl CoarseItems {
         let codes =
             &mut self.codes.get_mut().as_chunks_mut().0[number * self.lines..][..self.lines];
         let facts = &mut bytemuck::cast_slice_mut::<_, Facts>(self.facts.get_mut())[number];
-        let slack = slack(panels.dimensions);
+        let slack = self.slack;
         dispatch!(self.kernel.level(), simd => for first in (0..PANEL).step_by(16) {
             let lanes = first..first + 16;
             let Sizes { scale, norm, rest } = quantize(simd, &panel[1..], first, format, format.item, codes);
@@ -91,134 +105,12 @@ impl CoarseItems {
             bias.abs().mul_add(slack, bias).store_slice(&mut facts.bias[lanes]);
         });
     }
-
-    /// Sets, in a row of `bits` for each of up to six queries, the bit of every item that may reach
-    /// its bar.
-    pub fn screen(&self, queries: &CoarseQueries, group: &[Live], bits: &mut [u64]) {
-        match self.kernel {
-            #[cfg(target_arch = "x86_64")]
-            Kernel::Avx512(simd) => self.screen_with::<_, 4>(simd, queries, group, bits),
-            #[cfg(target_arch = "x86_64")]
-            Kernel::Avx2(simd) => self.screen_with::<_, 2>(simd, queries, group, bits),
-            #[cfg(target_arch = "aarch64")]
-            Kernel::Neon(simd) => self.screen_with::<_, 4>(simd, queries, group, bits),
-        }
-    }
-
-    /// `VECTORS` of sums for each of six queries fill the registers.
-    fn screen_with<S: ByteDot, const VECTORS: usize>(
-        &self,
-        simd: S,
-        queries: &CoarseQueries,
-        group: &[Live],
-        bits: &mut [u64],
-    ) {
-        match group.len() {
-            1 => self.screen_rows::<S, 1, 4>(simd, queries, group, bits),
-            2 => self.screen_rows::<S, 2, 4>(simd, queries, group, bits),
-            3 | 4 => self.screen_rows::<S, 4, VECTORS>(simd, queries, group, bits),
-            _ => self.screen_rows::<S, 6, VECTORS>(simd, queries, group, bits),
-        }
-    }
-
-    #[expect(clippy::needless_range_loop, reason = "loops over constants unroll into registers")]
-    fn screen_rows<S: ByteDot, const ROWS: usize, const VECTORS: usize>(
-        &self,
-        simd: S,
-        queries: &CoarseQueries,
-        group: &[Live],
-        bits: &mut [u64],
-    ) {
-        let (lines, lanes) = (self.lines, S::i32s::LEN);
-        let segments = lines.div_ceil(S::FORMAT.segment_lines);
-        let group: [Live; ROWS] = std::array::from_fn(|at| group[at.min(group.len() - 1)]);
-        let codes = group.map(|query| &queries.codes[query.row * lines..][..lines]);
-        let starts = group.map(|query| &queries.starts[query.row * segments..][..segments]);
-        let sizes = group.map(|query| queries.sizes[query.row]);
-        let bars = group.map(|query| query.bar as f32);
-        let facts: &[Facts] = bytemuck::cast_slice(self.facts.get());
-        let panels = self.codes.get().as_chunks::<PANEL>().0.chunks_exact(lines);
-        simd.vectorize(
-            #[inline(always)]
-            || {
-                for (word, (panel, own)) in panels.zip(facts).enumerate() {
-                    let mut words = [0; ROWS];
-                    for first in (0..PANEL).step_by(VECTORS * lanes) {
-                        let sums = products::<S, ROWS, VECTORS>(simd, panel, first, codes, starts);
-                        for vector in 0..VECTORS {
-                            let at = first + vector * lanes;
-                            let scale = S::f32s::from_slice(simd, &own.scale[at..at + lanes]);
-                            let margin = S::f32s::from_slice(simd, &own.margin[at..at + lanes]);
-                            let bias = S::f32s::from_slice(simd, &own.bias[at..at + lanes]);
-                            for row in 0..ROWS {
-                                let [query_scale, reach] = sizes[row];
-                                let product = sums[row][vector].to_float::<S::f32s>() * scale;
-                                let most =
-                                    product.mul_add(query_scale, margin.mul_add(reach, bias));
-                                // "Not less" is also true of NaN.
-                                words[row] |= (!most.simd_lt(bars[row])).to_bitmask() << at;
-                            }
-                        }
-                    }
-                    for row in 0..ROWS {
-                        bits[row * facts.len() + word] = words[row];
-                    }
-                }
-            },
-        )
-    }
-}
-
-/// The products of the codes of each query with those of some items, from the one at `first`.
-#[inline(always)]
-fn products<S: ByteDot, const ROWS: usize, const VECTORS: usize>(
-    simd: S,
-    panel: &[[i32; PANEL]],
-    first: usize,
-    codes: [&[i32]; ROWS],
-    starts: [&[i32]; ROWS],
-) -> [[S::i32s; VECTORS]; ROWS] {
-    let lanes = S::i32s::LEN;
-    assert!(first <= PANEL - VECTORS * lanes);
-    let zeros = [S::i32s::splat(simd, 0); VECTORS];
-    let mut totals = [zeros; ROWS];
-    for (segment, lines) in panel.chunks(S::FORMAT.segment_lines).enumerate() {
-        let (mut sums, mut queries) = ([zeros; ROWS], codes);
-        for row in 0..ROWS {
-            sums[row] = [S::i32s::splat(simd, starts[row][segment]); VECTORS];
-            queries[row] = &codes[row][segment * S::FORMAT.segment_lines..][..lines.len()];
-        }
-        for line in 0..lines.len() {
-            let mut items = zeros;
-            for vector in 0..VECTORS {
-                items[vector] =
-                    S::i32s::from_slice(simd, &lines[line][first + vector * lanes..][..lanes]);
-            }
-            for row in 0..ROWS {
-                let query = S::i32s::splat(simd, queries[row][line]);
-                for vector in 0..VECTORS {
-                    sums[row][vector] = simd.add_products(sums[row][vector], items[vector], query);
-                }
-            }
-        }
-        for row in 0..ROWS {
-            for vector in 0..VECTORS {
-                let sum = simd.widen_sums(sums[row][vector]);
-                totals[row][vector] = if segment == 0 { sum } else { totals[row][vector] + sum };
-            }
-        }
-        if !S::FORMAT.has_short_sums {
-            // There is one segment; saying so keeps the totals out of the registers.
-            break;
-        }
-    }
-    totals
 }
 
 impl CoarseQueries {
     pub fn of<T: Lane>(kernel: Kernel, values: &[T], dimensions: usize) -> Self {
         let (format, slack) = (kernel.format(), slack(dimensions));
-        let mut queries = Self { codes: Vec::new(), starts: Vec::new(), sizes: Vec::new() };
+        let mut queries = Self { words: Vec::new(), sizes: Vec::new() };
         let mut panels = Panels::default();
         let mut lines = vec![[0; PANEL]; dimensions.div_ceil(4)];
         for values in values.chunks(PANEL * dimensions) {
@@ -231,10 +123,11 @@ impl CoarseQueries {
                     [*own.scale, *own.norm, *own.rest]
                 });
                 for lane in 0..(panels.count - first).min(16) {
-                    let start = queries.codes.len();
-                    queries.codes.extend(lines.iter().map(|line| line[first + lane]));
-                    let segments = queries.codes[start..].chunks(format.segment_lines);
-                    queries.starts.extend(segments.map(|codes| format.start(codes)));
+                    for segment in lines.chunks(format.segment_lines) {
+                        let codes = segment.iter().map(|line| line[first + lane]);
+                        queries.words.push(format.start(codes.clone()));
+                        queries.words.extend(codes);
+                    }
                     let (norm, rest) = (norms[lane], rests[lane]);
                     let reach = (norm + rest).max(rest / format.ratio) * (1.0 + slack);
                     let is_safe = norm >= *quantize::SAFE.start() && reach.is_finite();

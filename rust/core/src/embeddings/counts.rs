@@ -1,13 +1,14 @@
-//! The two things that a search can keep: counts up to a depth, and top-k lists.
+//! A search that counts the items above each target, up to a depth.
 
 use std::ops::Range;
 
 use super::Embeddings;
+use super::block::{Collector, Pairs};
 use super::multiply::Lane;
-use super::queries::Queries;
-use super::search::{Collector, search};
-use crate::scores::{Best, Count, Plan, TopK, Totals};
-use crate::{Result, Runner};
+use super::screen::Estimate;
+use super::search::Search;
+use crate::scores::{Block, Count, Plan, Totals};
+use crate::{Result, Runner, blocks};
 
 pub fn count<T: Lane>(
     input: &Embeddings<'_>,
@@ -16,48 +17,15 @@ pub fn count<T: Lane>(
     totals: &mut Totals,
     runner: &Runner<'_>,
 ) -> Result<()> {
-    let start = |queries: &Queries<T>| {
-        Ok(Counts::new(plan, depth, queries.cases.clone(), &queries.score_targets(input, plan)?))
-    };
-    search(input, plan, 40 * plan.targets_per_case(), runner, start, |blocks| {
-        blocks.into_iter().for_each(|(cases, own)| totals.add(plan, cases, &own.counts));
-        Ok(())
-    })
-}
-
-pub fn select<T: Lane>(
-    input: &Embeddings<'_>,
-    plan: &Plan,
-    top: &mut TopK,
-    runner: &Runner<'_>,
-) -> Result<()> {
-    let k = top.k;
-    let start =
-        |queries: &Queries<T>| Ok(Vec::from_iter(queries.cases.clone().map(|_| Best::<T>::new(k))));
-    search(input, plan, 32 * k.min(plan.columns), runner, start, |blocks| {
-        let (Some((first, _)), Some((last, _))) = (blocks.first(), blocks.last()) else {
-            return Ok(());
-        };
-        let (cases, size) = (first.start..last.end, first.len());
-        let jobs = top.blocks(cases.clone(), size).zip(blocks);
-        let filled = runner.map(512 * k * cases.len(), jobs, |(mut lists, (cases, bests))| {
-            cases.zip(bests).for_each(|(case, best)| lists.set(case, best));
-            Ok(())
-        });
-        filled.map(drop)
-    })
-}
-
-impl<T: Lane> Collector<T> for Vec<Best<T>> {
-    #[inline(always)]
-    fn bar(&self, row: usize) -> f64 {
-        self[row].bar().map_or(f64::NEG_INFINITY, Into::into)
+    let mut search = Search::<T>::new(input, plan, runner);
+    for (wave, size) in search.waves(40 * plan.targets_per_case()) {
+        totals.in_blocks(plan, blocks(wave, size), |all| {
+            search.run(all.iter().map(|sums| (sums.cases.clone(), sums)), |queries, sums| {
+                Ok(Counts::new(plan, depth, sums, &queries.score_targets(input, plan)?))
+            })
+        })?;
     }
-
-    #[inline(always)]
-    fn add(&mut self, row: usize, column: u32, score: T) {
-        self[row].offer(score, column);
-    }
+    Ok(())
 }
 
 /// A target that is still within the depth.
@@ -69,7 +37,8 @@ struct Open<T> {
     slot: usize,
 }
 
-struct Counts<T> {
+struct Counts<'a, 'b, T> {
+    sums: &'a Block<'b>,
     depth: u32,
     counts: Vec<Count>,
     /// By query, and within each by falling score.
@@ -79,11 +48,11 @@ struct Counts<T> {
     bars: Vec<f64>,
 }
 
-impl<T: Lane> Counts<T> {
-    fn new(plan: &Plan, depth: u32, cases: Range<usize>, scores: &[T]) -> Self {
-        let first_slot = plan.targets.spanning(&cases).start;
+impl<'a, 'b, T: Lane> Counts<'a, 'b, T> {
+    fn new(plan: &Plan, depth: u32, sums: &'a Block<'b>, scores: &[T]) -> Self {
+        let first_slot = plan.targets.spanning(&sums.cases).start;
         let (mut open, mut spans) = (Vec::new(), Vec::new());
-        for case in cases {
+        for case in sums.cases.clone() {
             let first = open.len();
             for (slot, column) in plan.target_columns(case) {
                 open.push(Open {
@@ -96,7 +65,7 @@ impl<T: Lane> Counts<T> {
             spans.push(first..open.len());
         }
         let bars = spans.iter().map(|span| lowest(&open[span.clone()])).collect();
-        Self { depth, counts: vec![Count::default(); scores.len()], open, spans, bars }
+        Self { sums, depth, counts: vec![Count::default(); scores.len()], open, spans, bars }
     }
 }
 
@@ -104,7 +73,7 @@ fn lowest<T: Lane>(targets: &[Open<T>]) -> f64 {
     targets.last().map_or(f64::INFINITY, |target| target.score.into())
 }
 
-impl<T: Lane> Collector<T> for Counts<T> {
+impl<T: Lane> Collector<T> for Counts<'_, '_, T> {
     #[inline(always)]
     fn bar(&self, row: usize) -> f64 {
         self.bars[row]
@@ -122,5 +91,24 @@ impl<T: Lane> Collector<T> for Counts<T> {
             span.end -= 1;
         }
         self.bars[row] = lowest(&self.open[span.clone()]);
+    }
+
+    #[inline(always)]
+    fn add_estimates(&mut self, row: usize, estimates: &[Estimate], unscored: &mut Pairs) {
+        for &Estimate { item, low, high } in estimates {
+            let rising =
+                self.open[self.spans[row].clone()].iter().rev().map(|own| own.score.into());
+            let mut reached = rising.take_while(|&score| score <= f64::from(high));
+            if reached.any(|score| score >= f64::from(low)) {
+                unscored.push((row as u32, item));
+            } else {
+                // With no target between the bounds, any score there counts alike.
+                self.add(row, item, T::from_f64(low.into()));
+            }
+        }
+    }
+
+    fn finish(self) {
+        self.sums.add(&self.counts);
     }
 }
