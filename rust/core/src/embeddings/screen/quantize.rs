@@ -66,11 +66,11 @@ pub fn quantize<S: Simd>(
     let mut rests = [zero; 4];
     for (four, out) in values.chunks(4).zip(out) {
         let mut packed = i32x16::splat(simd, 0);
-        for step in 0..4 {
+        for (step, rest) in rests.iter_mut().enumerate() {
             let value = load(simd, four, step, first);
             let shifted = value.mul_add(inverse, ROUNDER);
             let left = (shifted - ROUNDER).mul_add(-scale, value);
-            rests[step] = left.mul_add(left, rests[step]);
+            *rest = left.mul_add(left, *rest);
             packed |= (shifted.bitcast::<i32x16<S>>() & 0xFF) << (8 * step as u32);
         }
         (packed ^ codes.offset.wrapping_mul(0x0101_0101)).store_slice(&mut out[first..first + 16]);
