@@ -27,8 +27,8 @@ lint: .venv/.built .venv/.group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-BENCH ?= scorer shapes dumps embeddings shortcuts
-bench: .venv/.built .venv/.group-all
+BENCH ?= scorer shapes dumps embeddings shortcuts search
+bench: .venv/.built .venv/.group-bench
 	for name in $(BENCH); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/$$name.py || exit; done
 
 dist: .venv/.tools

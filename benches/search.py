@@ -69,7 +69,9 @@ def at_k_20(name: str, problem: Problem) -> None:
     peers = {"NumPy": partial(with_numpy, *problem), **makers}
     times = best_times({"depth": at_once, "top": top, "batches": in_batches, **peers}, 7, 1.5)
     others = {peer: times[peer] for peer in peers}
-    report(f"{name}, {shape_of(queries, items)}, `depth=20`", {"ranktally": times["depth"]} | others)
+    report(
+        f"{name}, {shape_of(queries, items)}, `depth=20`", {"ranktally": times["depth"]} | others
+    )
     report("the same, `top_embeddings`", {"ranktally": times["top"]} | others)
     report(
         "batches of 100, `ItemIndex`", {"ranktally": times["batches"], "one call": times["depth"]}
@@ -134,7 +136,9 @@ def from_files(trained: Problem, folder: Path) -> None:
                 # Shorter copies leave the targets near the top, so that every item is read.
                 (items * np.float32(0.5 if copy else 1)).tofile(file)
         files = (folder / f"{name}.npy" for name in ("queries", "items", "targets"))
-        run_command(f"the command, 500 queries, {copies * items.nbytes / 1e9:.1f} GB of items", *files)
+        run_command(
+            f"the command, 500 queries, {copies * items.nbytes / 1e9:.1f} GB of items", *files
+        )
 
 
 def main() -> None:

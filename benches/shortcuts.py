@@ -4,7 +4,6 @@ For AVX2 on a processor that has AVX-512, see docs/benchmarks.md.
 """
 
 import os
-import resource
 import statistics
 import tempfile
 import time
@@ -100,22 +99,14 @@ def inside_a_torch_loop() -> None:
     report("a batch of 100 in a torch loop, `depth=20`", medians)
 
 
-def read_from_disk(scores: Array, weak: Array) -> None:
-    """How much of a file that is not cached has to be fetched, on Linux."""
-    with tempfile.TemporaryDirectory() as folder, open(Path(folder, "scores.npy"), "wb") as file:
-        np.save(file, scores)
-        file.flush()
-        os.fsync(file.fileno())
-        for depth in (None, K):
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            before, start = resource.getrusage(resource.RUSAGE_SELF), time.perf_counter()
-            rt.rank_scores(file.name, weak, depth=depth)
-            taken = time.perf_counter() - start
-            blocks = resource.getrusage(resource.RUSAGE_SELF).ru_inblock - before.ru_inblock
-            share = 512 * blocks / scores.nbytes
-            print(f"| not cached, hit@20 of 10%, `{depth=}` | {taken:.2f} s | {share:.0%} fetched |")
-        peers = {"no depth": partial(rt.rank_scores, file.name, weak)}
-        race("the same, cached", partial(rt.rank_scores, file.name, weak, depth=K), peers)
+def from_a_file(scores: Array, weak: Array) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(path := Path(folder, "scores.npy"), scores)
+        race(
+            "a cached `.npy`, hit@20 of 10%, `depth=20`",
+            partial(rt.rank_scores, path, weak, depth=K),
+            {"no depth": partial(rt.rank_scores, path, weak)},
+        )
 
 
 def main() -> None:
@@ -130,7 +121,7 @@ def main() -> None:
     with_depth(scores, targets, weak)
     top_lists(scores)
     inside_a_torch_loop()
-    read_from_disk(scores, weak)
+    from_a_file(scores, weak)
 
 
 if __name__ == "__main__":

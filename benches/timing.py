@@ -52,7 +52,8 @@ def peak_memory(command: Sequence[str | Path]) -> tuple[str, float, float]:
     launcher = (
         "import resource, subprocess, sys, time\n"
         "start = time.perf_counter()\n"
-        "subprocess.run(sys.argv[1:], check=True)\n"
+        "run = subprocess.run(sys.argv[1:], stderr=subprocess.PIPE, text=True)\n"
+        "if run.returncode: sys.exit(run.stderr)\n"
         "peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss\n"
         "print(time.perf_counter() - start, peak / 1024)"
     )
