@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(init: stop_only_at_our_panics(), |bytes: &[u8]| {
         if let Ok(outcome) = evaluate(request, &runner)
             && outcome.checks.check(&options).is_ok()
         {
-            outcome.ranks.validate().unwrap();
+            outcome.groups.iter().for_each(|group| group.ranks.validate().unwrap());
         }
     }
     if let Ok(log) = Log::open(input(), &options) {

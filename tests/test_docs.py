@@ -46,7 +46,8 @@ def test_examples(page, tmp_path, monkeypatch, capsys):
             printed = capsys.readouterr().out
             assert not shown or lines(printed) == lines(shown)
             continue
-        for command, output in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.M):
+        commands = code.replace("\\\n", "")
+        for command, output in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", commands, re.M):
             printed = subprocess.check_output(command, shell=True, text=True)
             assert not output or lines(printed) == lines(output)
 

@@ -101,7 +101,7 @@ def test_a_gate_that_cannot_be_judged_is_bad_input(cli, arguments, message):
 
 def test_nan_does_not_pass():
     with pytest.raises(rt.InputError, match="cannot be judged"):
-        check_minimums({"mrr": math.nan}, [Gate("mrr", 0)])
+        check_minimums({"": {"mrr": math.nan}}, [Gate("mrr", 0)])
     test = {"model": "b", "against": "a", "metric": "mrr", "diff": -0.5, "p_adjusted": 0.0}
     with pytest.raises(rt.InputError, match="cannot be judged"):
         check_margins([test | {"p": math.nan}], [Gate("mrr", 0)])

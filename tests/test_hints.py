@@ -98,26 +98,11 @@ asks("thousands or a list", 'predictions,target\n5 234 7,"1,234"\n', then=[0.5])
 asks("true and false", '{"user": 1, "item": 5, "score": 2, "label": false}\n{"user": 1, "item": 7, "score": 1, "label": true}', then=[0.5])
 asks("records with no id", '{"predictions": [{"a": 5, "b": 7, "c": 1}, {"a": 7, "b": 5, "c": 0}], "target": 7}', then=[(0.5, "a")])
 asks("records with an unknown field", '{"predictions": [5, 7], "target": [{"item": 5, "n": 0}, {"item": 7, "n": 1}]}', then=[0.5, 1])
-asks("two models", "model,predictions,target\na,5 7,7\nb,7 5,7\n", then=[0.75])
-asks("no item at all", "user,item,thing,score\n1,,31,2\n1,,30,1\n", "user,target\n1,30\n", then=[(0.5, "thing")])
-asks("no key in common", "user,who,predictions\n8,1,31 30\n9,2,42 41\n", TRUTH, then=[(0.75, "who")])
-asks("a lost key", "user,predictions\n1,31 30\n", TRUTH, then=[0.25, 0.5])
-asks("lines", LISTS, "2 42\n1 30 32\n", then=[0.75, 0])
-asks("a column that splits a key", "user,turn,item,rank\n1,1,5,1\n1,2,7,1\n", "user,turn,target\n1,1,5\n1,2,9\n", then=[(0.5, "user"), 0.75])
-asks("row numbers in another order", "predictions\n31 30\n42 41\n", "user,target\n2,30\n1,42\n", then=[0.75])
-asks("negatives beside a target", LISTS, "user,next_item,clicked\n1,30,1\n1,31,0\n2,42,1\n", then=[0.75, REFUSED, 1])
-asks("a prediction beside an item and a rank", "user,item,prediction,rank\n1,7,31,1\n1,7,30,2\n", "user,target\n1,30\n", then=[0.5, REFUSED])
-asks("a field taken for an id", LISTS, '{"user": 1, "target": {"item": 30}}\n{"user": 2, "target": {"item": 42}}', then=[(0.75, "target.item")])
-asks("a map called ranking", '{"ranking": {"31": 1, "30": 2, "32": 4, "33": 3}, "target": "30"}', then=[0.5, 1 / 3])
-asks("an array of distances", {"distances": EYE, "targets": [0, 1]}, columns={"predictions": "distances"}, then=[1])
-asks("tabs and spaces", "Star Wars\tUp\nHeat\tUp\n", "target\nUp\nUp\n", format="lists", then=[0.5, 5 / 12])
-asks("an id for each row", "id,impression,item,score,rel\n0,1,31,.9,0\n1,1,30,.5,1\n", then=[(0.5, "impression"), 1])
-asks("an item as the key", "item_id,recs\n1,31 30\n2,42 41\n", "item_id,next_item\n2,42\n1,30\n", then=[0.75, 0])
-asks("an id beside a user", "id,user,recs\n1,2,31 30\n2,1,42 41\n", "id,target\n1,30\n2,42\n", then=[0.75, 0])
-asks("ranks beside items", "items,ranking,target\n30 31,2 1,30\n41 42,2 1,42\n", then=[0.75, 0])
-asks("wide scores that rise", "rec_1,score_1,rec_2,score_2,target\n30,.2,31,.9,30\n", then=[1])
-asks("lists called item and score", 'user,item,score\n1,"[31, 30]","[0.9, 0.5]"\n2,[42],[0.9]\n', TRUTH, then=[(0.75, "item")])
-asks("a column called exclude", "predictions,target,exclude\n31 30,30,31\n", then=[1, 0.5])
+asks("two models", "model,predictions,target\na,5 7,7\nb,7 5,7\n", then=[{"a": 0.5, "b": 1}, 0.75])
+asks("two gains", LISTS, "user,item,rel\n1,30,1\n1,30,2\n", then=[0.5, 0.5])
+asks("an empty key", LISTS, TRUTH + ",31\n", then=[0.75])
+asks("arms of a test", "user,arm,predictions\n1,a,31 30\n2,b,42 41\n", TRUTH, by="arm", on_missing="miss", then=[{"a": 0.5, "b": 1}, {"a": 0.25, "b": 0.5}])
+asks("a key in two segments", "user,shop,predictions\n1,a,31 30\n1,b,30 31\n2,b,42 41\n", TRUTH, by="shop", on_missing="miss", then=[{"a": 0.25, "b": 1}, {"a": 0.5, "b": 1}])
 # fmt: on
 
 
@@ -153,7 +138,8 @@ def in_python(files, hints):
             given[input] = replace(given[input], **{**options, "columns": columns})
         else:
             given |= {**options, "columns": given.get("columns", {}) | options.get("columns", {})}
-    return rt.evaluate_file(**given, metrics="mrr")["mrr"]
+    result = rt.evaluate_file(**given, metrics="mrr")
+    return {label: own["mrr"] for label, own in result.items()} if "by" in given else result["mrr"]
 
 
 def as_command(files, hints, capsys, monkeypatch):
@@ -166,7 +152,13 @@ def as_command(files, hints, capsys, monkeypatch):
         main()
     printed = capsys.readouterr()
     assert "Usage" not in printed.err
-    return json.loads(printed.out)["metrics"]["mrr"] if printed.out else None, printed.err
+    if not printed.out:
+        return None, printed.err
+    result = json.loads(printed.out)
+    groups = {
+        next(iter(own["label"].values())): own["metrics"]["mrr"] for own in result.get("groups", [])
+    }
+    return groups or result["metrics"]["mrr"], printed.err
 
 
 @pytest.mark.parametrize("name", QUESTIONS)

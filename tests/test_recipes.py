@@ -88,3 +88,37 @@ def test_mistakes_that_the_loop_hides(lists, targets, message):
     for recipe in (recipes.share, recipes.repeatnet, recipes.kstt):
         with pytest.raises((ValueError, TypeError), match=message):
             recipe(lists, targets)
+
+
+OTTO_LABELS = [
+    {"session": 1, "labels": {"clicks": 5, "carts": [5, 6, 7], "orders": [6]}},
+    {"session": 2, "labels": {"clicks": 8, "carts": [9]}},
+    {"session": 3, "labels": {"clicks": 4, "orders": list(range(100, 125))}},
+]
+OTTO_ROWS = {
+    **{"1_clicks": [3, 5], "1_carts": [5, 5, 1], "1_orders": [6]},
+    **{"2_clicks": [1, 2], "2_carts": [9], "3_clicks": [4], "3_orders": range(90, 115)},
+}
+
+
+def otto(folder, rows, labels=OTTO_LABELS):
+    lines = [f"{key},{' '.join(map(str, ids))}\n" for key, ids in rows.items()]
+    (folder / "submission.csv").write_text("session_type,labels\n" + "".join(lines))
+    (folder / "labels.jsonl").write_text("".join(json.dumps(own) + "\n" for own in labels))
+    return recipes.otto(folder / "submission.csv", folder / "labels.jsonl")
+
+
+def test_otto(tmp_path):
+    figures = {"clicks": 2 / 3, "carts": 2 / 4, "orders": 11 / 21, "total": 0.530952380952}
+    assert otto(tmp_path, OTTO_ROWS) == pytest.approx(figures, abs=1e-12)
+    assert otto(tmp_path, OTTO_ROWS | {"2_orders": [1], "9_carts": []}) == pytest.approx(figures)
+
+
+def test_otto_counts_missing_predictions_and_item_zero(tmp_path):
+    labels = [*OTTO_LABELS, {"session": 4, "labels": {"clicks": 0}}]
+    figures = otto(tmp_path, {"1_orders": [6], "4_clicks": [0]}, labels)
+    assert figures == pytest.approx(
+        {"clicks": 1 / 4, "carts": 0, "orders": 1 / 21, "total": 0.025 + 0.6 / 21}
+    )
+    with pytest.raises(ValueError, match="no key in common"):
+        otto(tmp_path, {"9_clicks": [5]})

@@ -121,8 +121,8 @@ def test_no_changed_byte_changes_the_ranks(tmp_path):
 
 
 def test_a_newer_file_is_refused(tmp_path):
-    path = rewritten(tmp_path / "run", ranktally_ranks=np.array([2], "<u8"), above=None)
-    with pytest.raises(rt.InputError, match=r"format 2.*upgrade ranktally"):
+    path = rewritten(tmp_path / "run", ranktally_ranks=np.array([3], "<u8"), above=None)
+    with pytest.raises(rt.InputError, match=r"format 3.*upgrade ranktally"):
         rt.Ranks.load(path)
 
 

@@ -6,7 +6,9 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import shop
 from oracle import outcome
 
 import ranktally as rt
@@ -166,3 +168,52 @@ def test_models_in_different_partitions_are_not_mixed(evaluate):
     with pytest.raises(rt.InputError, match="'model': there are rows for 'a' and for 'b'"):
         evaluate(both)
     assert evaluate(both, by="model") == dict.fromkeys("ab", evaluate(table))
+
+
+@pytest.mark.parametrize("layout", [lambda lists: lists, shop.as_long])
+def test_a_nightly_job(spark, layout):
+    from ranktally.spark import evaluate
+
+    # Only one partition has rows of this model.
+    lists = shop.LISTS.filter((pl.col("model") != "pop") | (pl.col("user") == 3))
+    events = shop.with_people(shop.GRADED, "spend", "tier").with_columns(
+        user=pl.when(pl.col("item") > 0).then("user"),
+        kind=pl.Series(["buy", "view", "07"] * 300),
+    )
+    history = shop.HISTORY.with_columns(day=pl.date(2024, 5, 1 + pl.col("item") % 2))
+    options = {
+        "by": ["model", "country", "tier"],
+        "columns": {"weight": "spend"},
+        "gains": "sum",
+        "min_gain": 2,
+        "depth": shop.K,
+        "on_empty_key": "skip",
+        **dict.fromkeys(["on_empty", "on_excluded", "on_missing"], "miss"),
+    }
+
+    def sides(convert):
+        return {
+            "predictions": convert(layout(shop.with_people(lists, "country"))),
+            "targets": rt.Source(convert(events), where={"kind": ["buy", 7]}),
+            "exclude": rt.Source(convert(history), where={"day": "2024-05-02"}),
+        }
+
+    alone = rt.rank_table(**sides(lambda frame: frame), **options)
+    on_spark = sides(lambda frame: spark.createDataFrame(frame.to_arrow()))
+    results = evaluate(**on_spark, metrics=shop.METRICS, **options)
+    assert len(results) == 18
+    assert {label: outcome(own) for label, own in results.items()} == {
+        label: outcome(own.metrics(shop.METRICS)) for label, own in alone.items()
+    }
+    with pytest.raises(rt.InputError, match="targets: no row has"):
+        evaluate(on_spark["predictions"], rt.Source(on_spark["targets"].data, where={"kind": "x"}))
+
+
+def test_a_history_meets_each_step_of_its_session(spark):
+    from ranktally.spark import evaluate
+
+    history = pd.DataFrame({"session_id": np.arange(900), "item": np.arange(900) % 9})
+    options = {"on_excluded": "miss", "depth": 5}
+    expected = rt.rank_table(LAYOUTS["list"], TARGETS, exclude=history, **options).metrics(METRICS)
+    lists, targets, seen = map(spark.createDataFrame, (LAYOUTS["list"], TARGETS, history))
+    assert outcome(evaluate(lists, targets, METRICS, exclude=seen, **options)) == outcome(expected)

@@ -16,7 +16,7 @@ from ranktally._ranks import Ranks
 from ranktally._types import Inputs, TableInput
 from ranktally.errors import RanktallyError
 
-_ARRAY_OPTIONS = {"depth", "first_id", "pad", "on_excluded", "on_unknown"}
+_ARRAY_OPTIONS = {"depth", "first_id", "pad", "on_excluded", "on_unknown", "gains"}
 
 
 @contextmanager
@@ -81,6 +81,8 @@ class Cases(NamedTuple):
 def _align(
     table: TableInput, name: str, keys: list[Any], names: list[str], options: Options
 ) -> tuple[Any, str]:
+    if table.form == "files":
+        options = options._replace(ids="auto")
     try:
         with hints_for_arrays("predictions"):
             return _core.align(table, name == "targets", keys, names, options)

@@ -6,28 +6,61 @@ from typing import Any, NamedTuple
 
 from ranktally import _core
 from ranktally._convert import is_sparse
+from ranktally._groups import Label, results_of, scored
 from ranktally._index import column_ids, indexes_of
 from ranktally._inputs import file_input, is_files, memory_input, per_case_input
 from ranktally._options import Options, progress
 from ranktally._ranks import Ranks
+from ranktally._result import Result, new_tally
 from ranktally._source import Source
-from ranktally._types import TableInput
+from ranktally._types import Inputs, TableInput
 from ranktally.errors import InputError
 
 
-class Ranked(NamedTuple):
-    """`ranks` has no cases if they went to a tally instead."""
-
+class Group(NamedTuple):
     ranks: Ranks
-    key_names: list[str]
+    """It has no cases if they went to the tally instead."""
+    tally: _core.Tally | None
     labels: list[Any]
+    """For each column of `Options.labels`, each case's value."""
+
+
+class Ranked(NamedTuple):
+    groups: dict[Label, Group]
+    """Without `by`, there is one, whose label is ()."""
+    by: tuple[str, ...]
+    key_names: list[str]
+    inputs: Inputs
     checks: str = ""
     """What can be judged only over all partitions."""
 
     @classmethod
-    def of(cls, outcome: dict[str, Any]) -> "Ranked":
-        ranks = Ranks(outcome["ranks"], inputs=dict(json.loads(outcome["inputs"])))
-        return cls(ranks, outcome["key_names"], outcome["labels"], outcome["checks"])
+    def of(cls, outcome: dict[str, Any], by: tuple[str, ...] = ()) -> "Ranked":
+        inputs = dict(json.loads(outcome["inputs"]))
+        groups = {
+            tuple(json.loads(own["label"])): Group(
+                Ranks(own["ranks"], inputs=inputs), own["tally"], own["labels"]
+            )
+            for own in outcome["groups"]
+        }
+        return cls(groups, by, outcome["key_names"], inputs, outcome["checks"])
+
+    @property
+    def ranks(self) -> Ranks:
+        return self.groups[()].ranks
+
+    def ranks_by_label(self) -> dict[Label, Ranks]:
+        if not self.by:
+            return {(): self.ranks}
+        tallies = {label: new_tally("hit", "first") for label in self.groups}
+        for label, group in self.groups.items():
+            tallies[label].add(group.ranks._inner)
+        return {label: self.groups[label].ranks for label in scored(tallies, self.by, self.inputs)}
+
+    def results(self) -> dict[Label, Result]:
+        """If the cases went to tallies."""
+        tallies = {label: own.tally for label, own in self.groups.items() if own.tally is not None}
+        return results_of(tallies, self.by, self.inputs)
 
 
 def rank_input(
@@ -41,6 +74,7 @@ def rank_input(
     """Ranks, and raises what the checks find.
 
     Args:
+        tally: if given, the cases of each group go to a new one like it, and are not kept.
         indexes: pandas indexes that are in the order of the predictions' rows.
         items: item embeddings as the core takes them, if the predictions are queries.
     """
@@ -69,9 +103,7 @@ def rank_partition(
     if sum("-" in paths for paths in files) > 1:
         raise InputError("standard input can hold only one input; write the others to files")
     outcome = _core.evaluate(arguments, options.checked(), tally, progress.get(), items)
-    if tally is not None:
-        tally.merge(outcome["tally"])
-    return Ranked.of(outcome)
+    return Ranked.of(outcome, options.by)
 
 
 def _check_keys_are_rows(mapping: TableInput) -> None:
@@ -85,7 +117,7 @@ def _check_keys_are_rows(mapping: TableInput) -> None:
 
 
 def _side_input(value: Any, name: str, indexes: Sequence[Any]) -> Any:
-    if value is None or isinstance(value, _core.IdRows):
+    if value is None or isinstance(value, _core.IdRows | TableInput):
         return value
     return file_input(value) if is_files(value) else per_case_input(value, name, indexes, None)
 

@@ -9,7 +9,7 @@ from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally._scan import start_scan, start_top_scan
 from ranktally._top import TopK
-from ranktally._types import Similarity
+from ranktally._types import Gains, OnEmpty, Similarity
 from ranktally._vectors import open_vectors
 
 
@@ -29,6 +29,9 @@ def rank_embeddings(
     pad: Any = None,
     on_excluded: str = "error",
     on_unknown: str = "error",
+    gains: Gains | None = None,
+    min_gain: float | None = None,
+    on_empty: OnEmpty = "skip",
     keys: Any = None,
     threads: int | None = None,
 ) -> Ranks:
@@ -55,6 +58,9 @@ def rank_embeddings(
         pad=pad,
         on_excluded=on_excluded,
         on_unknown=on_unknown,
+        gains=gains,
+        min_gain=min_gain,
+        on_empty=on_empty,
         threads=threads,
     ).checked()
     left, keys = _open_queries(queries, keys)

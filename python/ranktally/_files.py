@@ -1,17 +1,28 @@
 """Ranks and metrics from dumps and tables."""
 
-from typing import Any
+from typing import Any, overload
 
 from ranktally._driver import rank_input
+from ranktally._groups import as_asked
 from ranktally._index import indexes_of
 from ranktally._inputs import file_input, memory_input
 from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally._result import DEFAULT_METRICS, Result, new_tally
-from ranktally._types import Metrics
+from ranktally._types import By, Metrics
 
 
-def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
+@overload
+def rank_file(
+    predictions: Any, targets: Any = None, *, by: None = None, **options: Any
+) -> Ranks: ...
+@overload
+def rank_file(
+    predictions: Any, targets: Any = None, *, by: By, **options: Any
+) -> dict[Any, Ranks]: ...
+def rank_file(
+    predictions: Any, targets: Any = None, *, by: By | None = None, **options: Any
+) -> Ranks | dict[Any, Ranks]:
     """Rank the targets in a dump, in the order of the targets.
 
     Args:
@@ -20,7 +31,10 @@ def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
             zip. Any input can be a `Source`, which describes it on its own.
         targets: a file, table or dict, joined on its keys if both sides have them; or a sequence
             in the order of the rows. By default, a column of the predictions.
-        columns: the names of columns by role, such as `{"key": "visit", "target": "y"}`.
+        columns: the names of columns by role, such as `{"key": "visit", "target": "y"}`. A
+            `weight` or `exclude` column may be on either side.
+        by: a column of either side, or a list of them. The result is then a dict, with an entry
+            for each value or tuple of values that has a case to score.
         kind: "lists" or "scores", for a matrix of integers.
         on_missing: "error", "miss" or "skip", for a target whose key has no prediction.
         on_empty_key: "error" or "skip", for a row of any input whose key is empty.
@@ -29,29 +43,67 @@ def rank_file(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
         close_gaps: accept a long table that lacks some ranks.
 
     `depth` is as in `rank_lists` or `rank_scores`. `first_id`, `item_ids`, `exclude`, `ignore`,
-    `pad`, `on_excluded`, `on_unknown` and `threads` are as in `rank_scores`.
+    `pad`, `on_excluded`, `on_unknown`, `gains`, `min_gain`, `on_empty` and `threads` are as in
+    `rank_scores`.
     """
-    return rank_input(file_input(predictions), targets, Options.of(options)).ranks
+    ranked = rank_input(file_input(predictions), targets, Options.of(options, by))
+    return as_asked(ranked.ranks_by_label(), by)
 
 
+@overload
+def evaluate_file(
+    predictions: Any,
+    targets: Any = None,
+    metrics: Metrics = ...,
+    *,
+    ties: str = ...,
+    by: None = None,
+    **options: Any,
+) -> Result: ...
+@overload
+def evaluate_file(
+    predictions: Any,
+    targets: Any = None,
+    metrics: Metrics = ...,
+    *,
+    ties: str = ...,
+    by: By,
+    **options: Any,
+) -> dict[Any, Result]: ...
 def evaluate_file(
     predictions: Any,
     targets: Any = None,
     metrics: Metrics = DEFAULT_METRICS,
     *,
     ties: str = "expected",
+    by: By | None = None,
     **options: Any,
-) -> Result:
-    """Like `rank_file(...).metrics(...)`, but keeps nothing per case that a join does not need."""
+) -> Result | dict[Any, Result]:
+    """Like `rank_file(...).metrics(...)`, but keeps nothing per case that a join does not need.
+
+    Example:
+        `evaluate_file("lists/", "events.parquet", "recall@10", by="country")["DE"]`
+    """
     tally = new_tally(metrics, ties)
-    ranked = rank_input(file_input(predictions), targets, Options.of(options), tally)
-    return Result._of(tally, ranked.ranks.inputs)
+    ranked = rank_input(file_input(predictions), targets, Options.of(options, by), tally)
+    return as_asked(ranked.results(), by)
 
 
-def rank_table(predictions: Any, targets: Any = None, **options: Any) -> Ranks:
+@overload
+def rank_table(
+    predictions: Any, targets: Any = None, *, by: None = None, **options: Any
+) -> Ranks: ...
+@overload
+def rank_table(
+    predictions: Any, targets: Any = None, *, by: By, **options: Any
+) -> dict[Any, Ranks]: ...
+def rank_table(
+    predictions: Any, targets: Any = None, *, by: By | None = None, **options: Any
+) -> Ranks | dict[Any, Ranks]:
     """Like `rank_file`, for a pandas, polars, pyarrow or DuckDB table.
 
     It also takes dicts: `{key: ranked list}` or `{key: {item: score}}`.
     """
     table, indexes = memory_input(predictions), indexes_of(predictions)
-    return rank_input(table, targets, Options.of(options), None, indexes).ranks
+    ranked = rank_input(table, targets, Options.of(options, by), None, indexes)
+    return as_asked(ranked.ranks_by_label(), by)

@@ -67,10 +67,12 @@ def is_files(value: Any) -> bool:
 
 
 def per_case_input(value: Any, name: str, known: Sequence[Any], keys: list[Any] | None) -> Any:
-    """Targets or exclusions in memory, as a table or as rows. See `index_to_join` for the rest."""
+    """Targets or exclusions, as a table or as rows. See `index_to_join` for the rest."""
     is_id_array = type(value) is np.ndarray and value.dtype.kind == "i" and value.ndim
     if is_id_array or type(value) is list:
         return value
+    if is_path(value) or (isinstance(value, Source) and is_files(value)):
+        return file_input(value)
     if isinstance(value, Mapping | Source):
         return memory_input(value)
     if is_frame(value) and not has_default_columns(value):

@@ -14,7 +14,7 @@ from ranktally._inputs import memory_input
 from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally._source import Source
-from ranktally._types import TableInput
+from ranktally._types import Gains, OnEmpty, TableInput
 
 
 def rank_lists(
@@ -27,6 +27,9 @@ def rank_lists(
     pad: Any = None,
     on_excluded: str = "error",
     on_unknown: str = "error",
+    gains: Gains | None = None,
+    min_gain: float | None = None,
+    on_empty: OnEmpty = "skip",
     keys: Any = None,
     threads: int | None = None,
 ) -> Ranks:
@@ -47,6 +50,9 @@ def rank_lists(
         pad=pad,
         on_excluded=on_excluded,
         on_unknown=on_unknown,
+        gains=gains,
+        min_gain=min_gain,
+        on_empty=on_empty,
         threads=threads,
     )
     options = given.checked()

@@ -30,11 +30,24 @@ class Ranks:
         self.inputs = inputs or {}
         """How each input was read. It is not saved with the ranks."""
 
-    def metrics(self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected") -> Result:
-        """The mean of each metric over the cases."""
+    def metrics(
+        self, metrics: Metrics = DEFAULT_METRICS, *, ties: str = "expected", weights: Any = None
+    ) -> Result:
+        """The mean of each metric over the cases.
+
+        Args:
+            weights: a number for each case, or a dict or labelled Series that is joined on the
+                keys. By default those that were read with the ranks, if any were.
+        """
         tally = new_tally(metrics, ties)
-        tally.add(self._inner)
+        tally.add((self if weights is None else self._weighted(weights))._inner)
         return Result._of(tally, self.inputs)
+
+    def _weighted(self, weights: Any) -> "Ranks":
+        numbers = as_array(labels_in_order(weights, self._inner.key_columns, "weights"), "weights")
+        if numbers.ndim != 1 or numbers.dtype.kind not in "biuf":
+            raise InputTypeError("weights must be one number per case, or a dict of them by key")
+        return Ranks(self._inner.with_weights(numbers.astype(np.float64)), inputs=self.inputs)
 
     def per_case(self, metric: str, *, ties: str = "expected") -> Array:
         """The metric for each case, in the order of the targets; NaN where one is left out."""
@@ -51,6 +64,11 @@ class Ranks:
         if len(columns) > 1:
             return list(zip(*columns, strict=True))
         return columns[0] if columns else None
+
+    @property
+    def weights(self) -> "Array | None":
+        """Each case's weight, if a column was named as the `weight`."""
+        return self._inner.weights
 
     @property
     def depth(self) -> int | None:
@@ -135,9 +153,9 @@ class Ranks:
         return self._inner.parts(), self._inner.key_columns(), self.inputs
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._inner = _core.Ranks(state[0])
+        # Pickles of version 0.1.0 have no weights, and no inputs.
+        self._inner = _core.Ranks({"weights": np.empty(0)} | state[0])
         self._inner.set_keys(state[1])
-        # Pickles of version 0.1.0 end there.
         self.inputs = state[2] if len(state) > 2 else {}
 
     def __repr__(self) -> str:

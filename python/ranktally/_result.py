@@ -38,9 +38,13 @@ class Result(dict[str, float]):
     def _of(cls, tally: _core.Tally, inputs: Inputs | None = None) -> "Result":
         result = cls()
         result.inputs = inputs or {}
-        means, result._tie_ranges, result.cases, result.notes, ties, depth = tally.summary()
+        means, result._tie_ranges, result.cases, result.notes, ties, depth, is_weighted = (
+            tally.summary()
+        )
         result.update(means)
         result.settings = {"ties": ties, "depth": depth}
+        if is_weighted:
+            result.settings["weighted"] = True
         return result
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -77,6 +81,9 @@ class Result(dict[str, float]):
             low, high = self._tie_ranges.get(name, (value, value))
             span = f"  ({low:.6f} to {high:.6f} by tie order)" if low != high else ""
             lines.append(f"{name:<{width}}  {value:.6f}{span}")
-        lines.append(f"{self.cases:,} case{'s' * (self.cases != 1)}, ties: {self.settings['ties']}")
+        kind = "weighted case" if "weighted" in self.settings else "case"
+        lines.append(
+            f"{self.cases:,} {kind}{'s' * (self.cases != 1)}, ties: {self.settings['ties']}"
+        )
         lines += [f"{_NOTES[note]}: {count:,}" for note, count in self.notes.items() if count]
         return "\n".join(lines)

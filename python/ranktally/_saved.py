@@ -9,14 +9,17 @@ from ranktally import _core
 from ranktally._atomic import replacing
 from ranktally._types import Array
 
-VERSION = 1
 _MARKER = "ranktally_ranks"
 _COUNTS = {"above": "<u4", "ends": "<u8", "gains": "<f8", "ties": "<u4", "missing": "<u8"}
 
 
 def save(ranks: _core.Ranks, path: str | os.PathLike[str]) -> None:
     parts = ranks.parts()
-    arrays: dict[str, Any] = {_MARKER: np.array([VERSION], "<u8")}
+    # Ranks that version 1 can hold stay readable by the releases that know no other.
+    version = 2 if parts["weights"].size or not parts["gains"].all() else 1
+    arrays: dict[str, Any] = {_MARKER: np.array([version], "<u8")}
+    if version > 1:
+        arrays["weights"] = parts["weights"].astype("<f8", copy=False)
     arrays |= {name: parts[name].astype(dtype, copy=False) for name, dtype in _COUNTS.items()}
     for name in ("longest", "declared", "stopped"):
         arrays[name] = np.array([] if parts[name] is None else parts[name], "<u4", ndmin=1)

@@ -17,6 +17,7 @@ from ranktally._options import Options
 from ranktally._ranks import Ranks
 from ranktally._scan import start_scan, start_top_scan
 from ranktally._top import TopK
+from ranktally._types import Gains, OnEmpty
 from ranktally.errors import InputError
 
 
@@ -33,6 +34,9 @@ def rank_scores(
     pad: Any = None,
     on_excluded: str = "error",
     on_unknown: str = "error",
+    gains: Gains | None = None,
+    min_gain: float | None = None,
+    on_empty: OnEmpty = "skip",
     keys: Any = None,
     threads: int | None = None,
 ) -> Ranks:
@@ -41,18 +45,22 @@ def rank_scores(
     Args:
         scores: cases x items. An array or tensor, a `.npy` or `.safetensors` path, a list of
             such shards, or a SciPy sparse matrix, in which an absent score is 0.
-        targets: for each case one id, several, or a mapping from id to gain. A dict, a table or
-            a labelled Series is joined on `keys`.
+        targets: for each case one id, several, or a mapping from id to gain. A dict, a table, a
+            file or a labelled Series is joined on `keys`.
         depth: the largest cutoff that will be asked for. Results up to it are the same, and a
             row is read only until so many items beat its targets.
         candidates: for each case, the only ids that compete with its targets.
         first_id: the id of column 0.
         item_ids: the id of every column, instead of `first_id`.
-        exclude: for each case, ids taken out of its ranking.
+        exclude: for each case, ids taken out of its ranking, in the forms of `targets`.
         ignore: ids taken out of every ranking.
         pad: an id, or several, that fills up rows of ids, as -1, -100, None, NaN and "" do.
         on_excluded: "error", "keep", "miss" or "skip", for a target among its case's exclusions.
         on_unknown: "error", "miss" or "skip", for a target that is ignored or names no column.
+        gains: for a target that is listed several times, the "max" or the "sum" of its grades;
+            "binary" for 1; or "exp" for 2^max - 1. By default its grades must be equal.
+        min_gain: the lowest grade, or sum of grades, that makes a target.
+        on_empty: "skip" or "miss", for a case that is given no target.
         keys: an id, or a tuple of ids, that names each case.
         threads: by default `OMP_NUM_THREADS`, else every core.
     """
@@ -66,6 +74,9 @@ def rank_scores(
         pad=pad,
         on_excluded=on_excluded,
         on_unknown=on_unknown,
+        gains=gains,
+        min_gain=min_gain,
+        on_empty=on_empty,
         threads=threads,
     )
     if candidates is None and type(scores) is not np.ndarray and _are_files(scores):

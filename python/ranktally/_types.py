@@ -12,6 +12,9 @@ Progress: TypeAlias = Callable[[float, float], None]
 Inputs: TypeAlias = dict[str, dict[str, Any]]
 """How each input was read."""
 NamedColumns: TypeAlias = list[tuple[str, list[str]]]
+By: TypeAlias = str | Sequence[str]
+Gains: TypeAlias = Literal["max", "sum", "binary", "exp"]
+OnEmpty: TypeAlias = Literal["skip", "miss"]
 Similarity: TypeAlias = Literal["dot", "cosine", "l2"]
 
 Format: TypeAlias = Literal[

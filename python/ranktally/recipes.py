@@ -1,7 +1,7 @@
-"""Drop-ins for the scoring functions that go with SHARE, RepeatNet and KSTT.
+"""Drop-ins for the scoring code of SHARE, RepeatNet and KSTT, and of the OTTO competition.
 
-Each takes lists of ranked ids and one true id per list. The rank is the position of the first id
-that is `==` to the true one; no id is special.
+The first three take lists of ranked ids and one true id per list. The rank is the position of the
+first id that is `==` to the true one; no id is special.
 """
 
 from typing import Any
@@ -11,10 +11,11 @@ import numpy as np
 from ranktally import _core
 from ranktally._convert import as_array, positive
 from ranktally._options import Options
+from ranktally._otto import otto
 from ranktally._ranks import Ranks
 from ranktally.errors import InputError
 
-__all__ = ["kstt", "repeatnet", "share"]
+__all__ = ["kstt", "otto", "repeatnet", "share"]
 
 
 def share(predictions: Any, ground_truths: Any, K: int = 20) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from ranktally.cli.gates import MARGINS, Gate, check_margins, with_gated
 from ranktally.cli.output import print_json, with_version
 from ranktally.cli.reading import Reading, reads_dumps
 from ranktally.cli.run_names import name_runs
-from ranktally.cli.runs import load_runs
+from ranktally.cli.runs import load_runs, split_runs
 from ranktally.cli.status import Status
 from ranktally.comparison._compare import model_pairs
 from ranktally.comparison._inference import Method
@@ -26,22 +26,31 @@ _test_flag = flags.section("Tests")
 @flags.command(
     "compare old.parquet new.parquet --targets test.csv --format latex --percent",
     "compare old.parquet new.parquet -t test.csv --baseline old --fail-if-worse mrr@20:0.005",
+    "compare recs.csv --runs-from algorithm --targets test.csv",
 )
 @click.argument("runs", nargs=-1, required=True, type=flags.INPUT)
 @flags.METRICS
 @flags.TIES
+@_test_flag(
+    "--runs-from",
+    metavar="COLUMN",
+    help="Take a run from each value of this column or name=value folder of one dump.",
+)
 @_test_flag(
     "--baseline", metavar="RUN", help="Test the others against it.", show_default="all pairs"
 )
 @_test_flag(
     "--group",
     metavar="COLUMN",
-    help="Cluster on this column of the targets.",
+    help="Cluster on this column, of either side.",
     show_default="the first part of a compound key",
 )
 @_test_flag("--no-group", is_flag=True, help="Treat all cases as independent.")
 @_test_flag(
-    "--by", multiple=True, metavar="COLUMN", help="Slice by this column of the targets. Repeatable."
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Slice by this column, of either side. Repeatable.",
 )
 @_test_flag("--test", default="t", metavar="NAME", help="t, permutation or bootstrap.")
 @_test_flag("--correction", default="holm", metavar="NAME", help="holm, bonferroni or none.")
@@ -71,6 +80,7 @@ def compare(
     runs: Sequence[str],
     metrics: Sequence[str],
     ties: str,
+    runs_from: str | None,
     baseline: str | None,
     group: str | None,
     no_group: bool,
@@ -90,13 +100,15 @@ def compare(
 ) -> Status:
     """Test whether models differ, on the same cases.
 
-    RUNS are two or more dumps or saved ranks, each as PATH or NAME=PATH.
+    RUNS are two or more dumps or saved ranks, each as PATH or NAME=PATH; or with --runs-from, the
+    parts of one dump.
     """
     # Mistakes in the flags are refused before the dumps are read.
-    paths = name_runs(runs)
+    paths = {} if runs_from else name_runs(runs)
     if baseline not in paths:
         baseline = next((name for name, path in paths.items() if path == baseline), baseline)
-    model_pairs(list(paths), baseline)
+    if not runs_from:
+        model_pairs(list(paths), baseline)
     if gates and baseline is None:
         raise InputError("--fail-if-worse needs --baseline, the run to hold the others against")
     names = new_tally(with_gated(metrics, gates), ties).names()
@@ -110,10 +122,17 @@ def compare(
         from ranktally.comparison._plots import file_format
 
         file_format(plot)
-        check_outputs([plot], [reading.dump([path]) for path in paths.values()], reading)
+        check_outputs(
+            [plot],
+            [reading.dump([path]) for path in paths.values()] or [reading.dump(runs)],
+            reading,
+        )
 
     wanted = dict.fromkeys(name for name in [group, *by] if name is not None)
-    ranks, columns = load_runs(paths, reading, tuple(wanted))
+    if runs_from:
+        ranks, columns = split_runs(runs, runs_from, reading, tuple(wanted))
+    else:
+        ranks, columns = load_runs(paths, reading, tuple(wanted))
     found = comparison.compare(
         ranks,
         names,
@@ -122,8 +141,11 @@ def compare(
         by={name: columns[name] for name in by},
         **method._asdict(),
     )
-    for name, own in ranks.items():
-        print_inputs(own.inputs, name)
+    if runs_from:
+        print_inputs(next(iter(ranks.values())).inputs)
+    else:
+        for name, own in ranks.items():
+            print_inputs(own.inputs, name)
     if format == "json":
         print_json(with_version(found.to_dict()))
     elif format == "csv":

@@ -65,7 +65,7 @@ MINIMUMS = _gate_flag(
     multiple=True,
     callback=_parse_minimums,
     metavar="METRIC=VALUE",
-    help="Exit 1 if the figure is below the value. Repeatable.",
+    help="Exit 1 if the figure, or that of any group, is below the value. Repeatable.",
 )
 MARGINS = _gate_flag(
     "--fail-if-worse",
@@ -84,14 +84,19 @@ def with_gated(metrics: Sequence[str], gates: Sequence[Gate]) -> list[str]:
     return list(dict.fromkeys([*asked, *(gate.metric for gate in gates)]))
 
 
-def check_minimums(result: Result, gates: Sequence[Gate]) -> Status:
+def check_minimums(results: Mapping[str, Result], gates: Sequence[Gate]) -> Status:
+    """Every group must pass. `results` has each under its name, which is empty without `--by`."""
     verdicts = []
     for metric, minimum in gates:
-        figure = result[metric]
-        _require_numbers(metric, figure)
-        fails = _exceeds(minimum, figure)
-        relation = "below" if fails else "at least"
-        verdicts.append(_Verdict(fails, f"{metric} is {figure:.12g}, {relation} {minimum:.12g}"))
+        figures = {group: result[metric] for group, result in results.items()}
+        _require_numbers(metric, *figures.values())
+        failing = [group for group, figure in figures.items() if _exceeds(minimum, figure)]
+        for group in failing or [min(figures, key=figures.__getitem__)]:
+            figure = f"{figures[group]:.12g}{group and f' for {group}'}"
+            relation = "below" if failing else "at least"
+            verdicts.append(
+                _Verdict(bool(failing), f"{metric} is {figure}, {relation} {minimum:.12g}")
+            )
     return _report(verdicts)
 
 

@@ -36,6 +36,12 @@ class Reading(NamedTuple):
     def dump(self, parts: Sequence[str]) -> Source:
         return replace(self.predictions, data=list(parts))
 
+    def grouped(self, by: Sequence[str]) -> "Reading":
+        if not by:
+            return self
+        options = self.options._replace(by=Options.of({}, by).by)
+        return self._replace(options=options, given=[*self.given, "--by"])
+
     def side_inputs(self) -> list[Source]:
         sources = (self.targets, self.options.exclude, self.options.item_ids)
         return [source for source in sources if source is not None]
@@ -93,7 +99,8 @@ _OPTION_FLAGS = [
         callback=_parse_columns,
         metavar="ROLE=NAME",
         help="Name a column: key, predictions, item, rank, score, distance, target, gain, exclude, "
-        "position, target_key or unused. Repeatable; NAME may be a list with commas, or empty.",
+        "weight, run, position, target_key or unused. Repeatable; NAME may be a list with commas, "
+        "or empty.",
     ),
     _reading_flag(
         "--no-header",
@@ -159,6 +166,18 @@ _OPTION_FLAGS = [
         metavar="DO",
         help="For an excluded target: error, keep, miss or skip.",
     ),
+    _case_flag(
+        "--on-empty",
+        default="skip",
+        metavar="DO",
+        help="For a case that is given no target: skip or miss.",
+    ),
+    _case_flag(
+        "--gains",
+        metavar="HOW",
+        help="A target's gain, from the grades of its rows: max, sum, binary or exp (2^max - 1).",
+    ),
+    _case_flag("--min-gain", type=float, metavar="N", help="The lowest grade of a target."),
     THREADS,
 ]
 

@@ -1,5 +1,6 @@
 """Reads a command line's runs, and the columns that group or slice their cases."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,7 +15,7 @@ from ranktally.cli.reading import Reading
 from ranktally.comparison._pairing import case_orders, naming_run
 from ranktally.errors import Hint, InputError
 
-_FLAGS_FOR_LABELS = ("--targets", "--column", "--no-header", "--ids")
+_FLAGS_FOR_LABELS = ("--targets", "--column", "--on-empty-key", "--no-header", "--ids")
 
 
 def load_runs(
@@ -42,8 +43,23 @@ def load_runs(
     labelled, first = labelled or _read_labels(with_labels), next(iter(runs))
     source = f"the targets of {first}"
     order = case_orders({first: runs[first], source: labelled.ranks}).get(source, slice(None))
-    columns = (np.array(_typed(column), object)[order].tolist() for column in labelled.labels)
+    columns = (
+        np.array(_typed(column), object)[order].tolist() for column in labelled.groups[()].labels
+    )
     return runs, dict(zip(labels, columns, strict=True))
+
+
+def split_runs(
+    parts: Sequence[str], column: str, reading: Reading, labels: tuple[str, ...]
+) -> tuple[dict[str, Ranks], dict[str, list[Any]]]:
+    """Like `load_runs`, for one dump in which a column names the runs."""
+    columns = {"run": [column]} | (reading.options.columns or {})
+    options = reading.options._replace(by=(column,), labels=labels, columns=columns)
+    ranked = rank_dump(parts, reading._replace(options=options))
+    runs = ranked.ranks_by_label()
+    values = map(_typed, ranked.groups[next(iter(runs))].labels)
+    named = {str(name): ranks for (name,), ranks in runs.items()}
+    return named, dict(zip(labels, values, strict=True))
 
 
 def _check_pipes(paths: dict[str, str], dumps: int, reading: Reading) -> None:

@@ -30,8 +30,9 @@ def clustering(comparison: Results) -> str:
 
 def method_notes(comparison: Results, details: bool) -> Iterator[str]:
     method = comparison._method
+    cases = "weighted cases" if "weighted" in comparison.settings else "cases"
     yield (
-        f"{comparison.cases:,} cases, paired by {comparison.settings['paired_by']}, "
+        f"{comparison.cases:,} {cases}, paired by {comparison.settings['paired_by']}, "
         f"{clustering(comparison)}. Tie rule: {method.ties}."
     )
     test = f"Two-sided paired {TESTS[method.test]}"

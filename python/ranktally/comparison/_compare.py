@@ -19,6 +19,7 @@ from ranktally.comparison._pairing import (
     named_labels,
     naming_run,
     scored_cases,
+    with_weights,
 )
 from ranktally.comparison._section import measure
 from ranktally.errors import InputError, InputTypeError
@@ -35,6 +36,7 @@ def compare(
     alpha: float = 0.05,
     seed: int = 0,
     by: Any = None,
+    weights: Any = None,
     ties: str = "expected",
     resamples: int = 10_000,
     threads: int | None = None,
@@ -44,7 +46,8 @@ def compare(
     `test` is "t", "permutation" or "bootstrap"; `correction` is "holm", "bonferroni" or None.
     `groups` gives each case's cluster: "auto" takes the first part of a compound key, and None
     treats cases as independent. `by` adds a slice for each label. Labels follow the first run's
-    order or are joined on its keys, and can be named: `by={"repeat": labels}`.
+    order or are joined on its keys, and can be named: `by={"repeat": labels}`. So do `weights`,
+    which are by default those that the runs were read with.
     """
     _check_runs(runs)
     pairs = model_pairs(list(runs), baseline)
@@ -57,7 +60,11 @@ def compare(
             notes[name] = ranks.metrics(names, ties=ties).notes
     aligned = align(runs)
     numbers, clustered_by = find_groups(aligned, groups)
-    given, scored = Paired(aligned, numbers), scored_cases(aligned)
+    scored = scored_cases(aligned)
+    given = Paired(with_weights(aligned, weights, scored), numbers)
+    case_weights = next(iter(given.runs.values())).weights
+    if case_weights is not None:
+        scored &= case_weights > 0
     slices = [] if by is None else list(_slices(by, scored, next(iter(aligned.values()))))
     paired = given if scored.all() else given.take(np.flatnonzero(scored))
     if paired.clusters() < 2:
@@ -69,7 +76,13 @@ def compare(
     for family in (sections[:1], sections[1:]):
         method.adjust([test for part in family if part.clusters > 1 for test in part.tests])
     paired_by = "key" if all(ranks._inner.key_parts for ranks in runs.values()) else "position"
-    settings = {"baseline": baseline, "paired_by": paired_by, "clustered_by": clustered_by}
+    settings: dict[str, Any] = {
+        "baseline": baseline,
+        "paired_by": paired_by,
+        "clustered_by": clustered_by,
+    }
+    if case_weights is not None:
+        settings["weighted"] = True
     return Comparison(paired, names, sections, method, settings, notes)
 
 

@@ -44,11 +44,15 @@ class Method(NamedTuple):
             threads=positive(self.threads, "threads"),
         )
 
-    def interval(self, values: Array, groups: Array | None) -> tuple[float, float]:
-        return self._infer(_core.Sample(values, groups))[:2]
+    def interval(
+        self, values: Array, groups: Array | None, weights: Array | None
+    ) -> tuple[float, float]:
+        return self._infer(_core.Sample(values, groups, weights))[:2]
 
-    def difference(self, values: Array, groups: Array | None) -> dict[str, Any]:
-        sample = _core.Sample(values, groups)
+    def difference(
+        self, values: Array, groups: Array | None, weights: Array | None
+    ) -> dict[str, Any]:
+        sample = _core.Sample(values, groups, weights)
         low, high, p = self._infer(sample)
         if self.test == "permutation":
             p = sample.permutation_p(self.resamples, self.seed, self.threads)

@@ -28,6 +28,16 @@ class Paired(NamedTuple):
         runs = {name: ranks[cases] for name, ranks in self.runs.items()}
         return Paired(runs, None if self.groups is None else _first_cases(self.groups[cases]))
 
+    def weights(self, metric: str) -> Array | None:
+        """How much each case counts in the metric; None if all count alike."""
+        first, *others = (ranks._inner.case_weights(metric) for ranks in self.runs.values())
+        if first is not None and not all(np.array_equal(first, np.asarray(own)) for own in others):
+            raise InputError(
+                f"the runs differ in their numbers of targets, which {metric} counts; "
+                "rank them against the same targets"
+            )
+        return first
+
     def clusters(self) -> int:
         if self.groups is None:
             return len(next(iter(self.runs.values())))
@@ -123,6 +133,23 @@ def scored_cases(runs: dict[str, Ranks]) -> Array:
                 hints=[Hint({f"on_{why}": "miss"}) for why in ("missing", "unknown", "excluded")],
             )
     return scored[first]
+
+
+def with_weights(runs: dict[str, Ranks], weights: Any, scored: Array) -> dict[str, Ranks]:
+    """Gives every run the same weights: these, or else those that some of the runs have."""
+    if weights is not None:
+        weights = next(iter(runs.values()))._weighted(weights).weights
+    else:
+        given = [(name, own) for name, ranks in runs.items() if (own := ranks.weights) is not None]
+        if not given:
+            return runs
+        (first, weights), *others = given
+        for name, own in others:
+            if not np.array_equal(own[scored], weights[scored]):
+                raise InputError(
+                    f"{name!r} weighs its cases otherwise than {first!r}; give both the same"
+                )
+    return {name: ranks._weighted(weights) for name, ranks in runs.items()}
 
 
 def named_labels(labels: Any, name: str) -> dict[str, Any]:

@@ -75,10 +75,16 @@ def cutoffs(comparison: Results, metric: str, ks: Sequence[int] | None, ax: Axes
     # A bootstrap at every k would cost far more than the comparison did.
     method, lines = comparison._method._replace(test="t"), []
     for place, ranks in enumerate(runs.values()):
-        each_k = (ranks.per_case(f"{kind}@{k}", ties=method.ties) for k in ks)
-        mean, low, high = zip(
-            *((v.mean(), *method.interval(v, groups)) for v in each_k), strict=True
-        )
+        figures = []
+        for name in (f"{kind}@{k}" for k in ks):
+            values, weights = (
+                ranks.per_case(name, ties=method.ties),
+                ranks._inner.case_weights(name),
+            )
+            figures.append(
+                (np.average(values, weights=weights), *method.interval(values, groups, weights))
+            )
+        mean, low, high = zip(*figures, strict=True)
         dashes = ("-", "--", ":", "-.")[place // 10 % 4]
         lines += ax.plot(ks, mean, marker="o", markersize=2.5, linestyle=dashes)
         ax.fill_between(ks, low, high, color=lines[-1].get_color(), alpha=0.25, linewidth=0)

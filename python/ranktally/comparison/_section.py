@@ -44,20 +44,22 @@ def measure(
     means, tests = {}, []
     for metric in metrics:
         values = {name: run.per_case(metric, ties=method.ties) for name, run in paired.runs.items()}
+        weights = paired.weights(metric)
         for name, result in results.items():
             mean: Record = dict.fromkeys(_FIELDS)
             mean.update(model=name, metric=metric, mean=result[metric])
             mean.update(cases=cases, clusters=clusters)
             if clusters > 1:
-                mean["low"], mean["high"] = method.interval(values[name], paired.groups)
+                mean["low"], mean["high"] = method.interval(values[name], paired.groups, weights)
             means[name, metric] = mean
         for model, against in pairs:
             gaps = _gaps(values[model], values[against])
             wins, losses = int(np.count_nonzero(gaps > 0)), int(np.count_nonzero(gaps < 0))
-            test = means[model, metric] | {"against": against, "diff": float(gaps.mean())}
+            diff = float(np.average(gaps, weights=weights))
+            test = means[model, metric] | {"against": against, "diff": diff}
             test.update(wins=wins, ties=cases - wins - losses, losses=losses)
             if clusters > 1:
-                test.update(method.difference(gaps, paired.groups))
+                test.update(method.difference(gaps, paired.groups, weights))
             tests.append(test)
     return Section(by, label, cases, clusters, means, tests)
 

@@ -8,13 +8,14 @@ from ranktally import _core
 from ranktally._convert import is_path
 from ranktally._evaluator import Evaluator
 from ranktally._extras import needs_extra
+from ranktally._groups import Label, as_asked, results_of
 from ranktally._options import Options
 from ranktally._result import DEFAULT_METRICS, Result
-from ranktally._types import Inputs, Metrics
+from ranktally._types import By, Inputs, Metrics
 from ranktally.errors import Hint, InputError, InputTypeError
 
 with needs_extra("spark"):
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
     from ranktally.spark import _frames, _tasks
 
@@ -28,7 +29,7 @@ def evaluate(
     *,
     columns: Any = None,
     ties: str = "expected",
-    by: str | None = None,
+    by: By | None = None,
     **options: Any,
 ) -> Result | dict[Any, Result]:
     """Evaluate a Spark DataFrame, or score-matrix shards on shared storage.
@@ -37,25 +38,25 @@ def evaluate(
         predictions: a DataFrame in the list, wide or long layout; or a list of shard paths.
         targets: a DataFrame to join on its keys; or a path for each shard. By default they are a
             column of the predictions.
-        by: a column beside the targets. The result is then a dict, with a `Result` per value.
+        exclude: a DataFrame to join on its keys.
 
-    The other arguments are those of `evaluate_file`.
+    The other arguments are those of `evaluate_file`. Any DataFrame can be a `Source`.
     """
-    given = Options.of({"columns": columns, **options})
-    if given.exclude is not None:
-        hint = Hint({"columns": {"exclude": "NAME"}})
-        raise InputError("on Spark, exclusions are a column", hints=[hint])
-    task = _tasks.Task(Evaluator(metrics, ties=ties), given, by)
+    given = Options.of({"columns": columns, **options}, by)
+    task = _tasks.Task(Evaluator(metrics, ties=ties), given)
     inputs: Inputs = {}
-    if isinstance(predictions, DataFrame):
+    if _frames.is_frame(predictions):
         rows, work, inputs = _frames.arrange(predictions, targets, task, ties.lower() == "first")
     else:
+        if given.exclude is not None:
+            hint = Hint({"columns": {"exclude": "NAME"}})
+            raise InputError("beside shards, exclusions are a column", hints=[hint])
         shards = _pair_shards(predictions, targets)
         rows = SparkSession.active().range(len(shards), numPartitions=len(shards))
         work = partial(_tasks.rank_shards, task, shards)
     # Spark hands over one output per partition, however often its task was tried.
     states = rows.mapInArrow(partial(_tasks.run, work), "state binary").collect()
-    return _merge([pickle.loads(row.state) for row in states], task, inputs)
+    return as_asked(_merge([pickle.loads(row.state) for row in states], task, inputs), by)
 
 
 def _pair_shards(shards: Any, targets: Any) -> list[tuple[Any, Any]]:
@@ -70,9 +71,9 @@ def _pair_shards(shards: Any, targets: Any) -> list[tuple[Any, Any]]:
 
 def _merge(
     states: list[_tasks.State | Exception], task: _tasks.Task, inputs: Inputs
-) -> Result | dict[Any, Result]:
+) -> dict[Label, Result]:
     checks: list[str] = []
-    merged = {None: task.new_evaluator()} if task.by is None else {}
+    merged: dict[Label, Evaluator] = {} if task.options.by else {(): task.new_evaluator()}
     for state in states:
         if isinstance(state, Exception):
             raise state
@@ -81,7 +82,5 @@ def _merge(
         for label, evaluator in state.evaluators:
             merged.setdefault(label, task.new_evaluator()).merge(evaluator)
     _core.check_together(checks, task.options.checked())
-    if task.by is None or not merged:
-        return Result._of(merged.get(None, task.new_evaluator())._tally, inputs)
-    labels = sorted(merged, key=lambda label: (label is None, label))
-    return {label: Result._of(merged[label]._tally, inputs) for label in labels}
+    tallies = {label: evaluator._tally for label, evaluator in merged.items()}
+    return results_of(tallies, task.options.by, inputs)

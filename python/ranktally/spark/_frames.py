@@ -2,94 +2,114 @@
 
 import json
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 from pyspark.sql import DataFrame, functions
 from pyspark.sql.types import IntegralType
 
 from ranktally import _core
-from ranktally._inputs import memory_input
+from ranktally._source import Source
 from ranktally._types import Inputs
 from ranktally.errors import InputError, InputTypeError
-from ranktally.spark._tasks import LABEL, ORDER, State, Task, rank_shuffled, rank_streamed
+from ranktally.spark._columns import column_of, filtered, type_of
+from ranktally.spark._tasks import ORDER, State, Task, rank_shuffled, rank_streamed
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(value.data if isinstance(value, Source) else value, DataFrame)
 
 
 def arrange(
     predictions: Any, targets: Any, task: Task, in_order: bool
 ) -> tuple[Any, Callable[..., State], Inputs]:
     """The rows to map over, what to do with each partition of them, and how they are read."""
-    if not isinstance(targets, DataFrame | None):
-        raise InputTypeError("with a DataFrame of predictions, targets must be a DataFrame too")
-    frames = [frame for frame in (predictions, targets) if frame is not None]
-    inputs, unread = _describe(frames, task)
-    if targets is not None and inputs["targets"]["paired"] != "by key":
-        raise InputError("DataFrames have no row order, so the targets need a key to be joined on")
-    is_joined = targets is not None or inputs["predictions"]["layout"] == "long"
-    keys = [own["columns"].get("key", []) for own in inputs.values()]
-    columns = [_columns_to_send(*own, task) for own in zip(frames, unread, strict=True)]
-    if task.by is not None:
-        # As JSON, a label of any type passes through the core as text and comes back as itself.
-        label = functions.array(_column(frames[-1], task.by))
-        columns[-1].append(functions.to_json(label).alias(LABEL))
-    if not is_joined:
-        rows = predictions.select(columns[0])
+    sources = _sources(predictions=predictions, targets=targets, exclude=task.options.exclude)
+    task = task._replace(
+        options=task.options._replace(exclude=None),
+        sources={name: replace(own, data=None) for name, own in sources.items()},
+    )
+    frames = {name: filtered(own, name) for name, own in sources.items()}
+    inputs, needs = _describe(frames, task)
+    for name in frames.keys() - {"predictions"}:
+        if inputs[name]["paired"] != "by key":
+            raise InputError(
+                f"DataFrames have no row order, so the {name} need a key to be joined on"
+            )
+    task = task._replace(options=task.options._replace(runs=_runs(frames, inputs)))
+    columns = {
+        name: _columns_to_send(frame, needs[name]["unread"]) for name, frame in frames.items()
+    }
+    if len(frames) == 1 and inputs["predictions"]["layout"] != "long":
+        rows = frames["predictions"].select(columns["predictions"])
         # mapInArrow takes a dot in a name for a field of a struct.
-        numbered = rows.toDF(*map(str, range(len(columns[0]))))
+        numbered = rows.toDF(*map(str, range(len(rows.columns))))
         return numbered, partial(rank_streamed, task, rows.columns), inputs
     if in_order:
-        columns[0].append(functions.monotonically_increasing_id().alias(ORDER))
+        columns["predictions"].append(functions.monotonically_increasing_id().alias(ORDER))
 
-    are_integers = all(
-        _is_integer(frame, name) for frame, own in zip(frames, keys, strict=True) for name in own
-    )
+    keys = {name: needs[name]["keys"] for name in frames}
+    key_types = [type_of(frames[name], key) for name in frames for key in keys[name]]
+    are_integers = all(isinstance(kind, IntegralType) for kind in key_types)
+    if task.options.on_empty_key == "skip" and len(keys["predictions"]) == 1:
+        # Anonymous rows can be most of a log, and would all go to one task.
+        frames = {
+            name: own.filter(column_of(own, keys[name][0]).isNotNull())
+            for name, own in frames.items()
+        }
     sides = [
-        frame.select(_bucket(frame, own, are_integers), functions.struct(*selected).alias(side))
-        for frame, own, selected, side in zip(
-            frames, keys, columns, ("predictions", "targets"), strict=False
+        frame.select(
+            _bucket(frame, keys[name], are_integers), functions.struct(*columns[name]).alias(name)
         )
+        for name, frame in frames.items()
     ]
-    rows = sides[0] if targets is None else sides[0].unionByName(sides[1], allowMissingColumns=True)
+    rows = reduce(partial(DataFrame.unionByName, allowMissingColumns=True), sides)
     return rows.repartition("bucket").drop("bucket"), partial(rank_shuffled, task), inputs
 
 
-def _describe(frames: list[Any], task: Task) -> tuple[Inputs, list[list[str]]]:
+def _sources(**given: Any) -> dict[str, Source]:
+    sources = {}
+    for name, value in given.items():
+        if is_frame(value):
+            sources[name] = value if isinstance(value, Source) else Source(value)
+        elif value is not None:
+            raise InputTypeError(f"with a DataFrame of predictions, {name} must be a DataFrame too")
+    return sources
+
+
+def _describe(frames: dict[str, Any], task: Task) -> tuple[Inputs, dict[str, dict[str, list[str]]]]:
     """Names and types settle the layout, so no row is needed."""
-    first, *others = (memory_input(frame.limit(0).toArrow()) for frame in frames)
-    options = task.options._replace(labels=() if task.by is None else (task.by,))
-    described, unread = _core.describe(
-        (first, next(iter(others), None), None, None), options.checked()
-    )
-    return dict(json.loads(described)), unread
+    empty = {name: task.table(name, frame.limit(0).toArrow()) for name, frame in frames.items()}
+    arguments = (empty["predictions"], empty.get("targets"), empty.get("exclude"), None)
+    described, needs = _core.describe(arguments, task.options.checked())
+    inputs = dict(json.loads(described))
+    return inputs, dict(zip(inputs, needs, strict=True))
 
 
-def _columns_to_send(frame: Any, unread: list[str], task: Task) -> list[Any]:
+def _runs(frames: dict[str, Any], inputs: Inputs) -> tuple[Any, ...]:
+    """A partition cannot tell by itself which runs its keys are missing from."""
+    names = inputs["predictions"]["columns"].get("run", [])
+    if not names or "targets" not in frames:
+        return ()
+    frame = frames["predictions"]
+    columns = [column_of(frame, name).alias(str(at)) for at, name in enumerate(names)]
+    return tuple(own.combine_chunks() for own in frame.select(columns).distinct().toArrow().columns)
+
+
+def _columns_to_send(frame: Any, unread: list[str]) -> list[Any]:
     """Those that are not read go as nulls, which cost nothing and keep the layout as it is."""
-    columns = []
-    for field in frame.schema.fields:
-        if field.name not in unread:
-            columns.append(_column(frame, field.name))
-        elif task.by is None or _core.normalized_name(field.name) != _core.normalized_name(task.by):
-            columns.append(functions.lit(None).cast(field.dataType).alias(field.name))
-    return columns
-
-
-def _column(frame: Any, name: str) -> Any:
-    """By its name in any spelling, or by a dotted path."""
-    root, path = _core.locate_column(frame.columns, name)
-    column = frame["`" + frame.columns[root].replace("`", "``") + "`"]
-    for field in path:
-        column = column[field]
-    return column
-
-
-def _is_integer(frame: Any, name: str) -> bool:
-    return isinstance(frame.select(_column(frame, name)).schema[0].dataType, IntegralType)
+    return [
+        functions.lit(None).cast(field.dataType).alias(field.name)
+        if field.name in unread
+        else column_of(frame, field.name)
+        for field in frame.schema.fields
+    ]
 
 
 def _bucket(frame: Any, keys: list[str], are_integers: bool) -> Any:
     """A hash under which 7, 7.0, "7" and "007" meet, so that the core can judge them."""
-    parts = [_column(frame, name) for name in keys]
+    parts = [column_of(frame, name) for name in keys]
     if are_integers:
         hashed = [functions.coalesce(part.cast("long"), functions.lit(-1)) for part in parts]
     else:

@@ -2,28 +2,28 @@
 
 import copy
 import itertools
-import json
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyspark import TaskContext
 
-from ranktally._driver import rank_input, rank_partition
+from ranktally._driver import Ranked, rank_input, rank_partition
 from ranktally._evaluator import Evaluator
+from ranktally._groups import Label
 from ranktally._inputs import file_input, memory_input
 from ranktally._options import Options
-from ranktally._ranks import Ranks
-from ranktally._types import Inputs
+from ranktally._source import Source
+from ranktally._types import Inputs, TableInput
 from ranktally.errors import RanktallyError
 
-LABEL, ORDER = "ranktally label", "ranktally order"
+ORDER = "ranktally order"
 
 
 class State(NamedTuple):
-    # With their labels, which are None if there is no `by`.
-    evaluators: list[tuple[Any, Evaluator]]
+    evaluators: list[tuple[Label, Evaluator]]
     checks: list[str]
     inputs: Inputs
 
@@ -31,21 +31,28 @@ class State(NamedTuple):
 class Task(NamedTuple):
     empty: Evaluator
     options: Options
-    by: str | None
+    sources: Mapping[str, Source] = {}
+    """The description of each DataFrame, without its data."""
 
     def new_evaluator(self) -> Evaluator:
         return copy.copy(self.empty)
 
-    def options_here(self, label: str | None) -> Options:
+    def options_here(self) -> Options:
         context = TaskContext.get()
         threads = self.options.threads or (max(int(context.cpus()), 1) if context else 1)
-        return self.options._replace(threads=threads, labels=(label,) if label else ())
+        return self.options._replace(threads=threads)
 
-    def slices(self, ranks: Ranks, labels: Any) -> list[tuple[Any, Evaluator]]:
-        parts = [(label, self.new_evaluator(), part) for label, part in ranks.by(labels).items()]
-        for _, evaluator, part in parts:
-            evaluator.update(part)
-        return [(label, evaluator) for label, evaluator, _ in parts]
+    def table(self, name: str, data: Any) -> TableInput:
+        return memory_input(replace(self.sources[name], data=data))
+
+    def evaluators(self, ranked: Ranked) -> list[tuple[Label, Evaluator]]:
+        """Unlike tallies, they can be pickled."""
+        evaluators = []
+        for label, group in ranked.groups.items():
+            evaluator = self.new_evaluator()
+            evaluator._tally = group.tally or evaluator._tally
+            evaluators.append((label, evaluator))
+        return evaluators
 
 
 def run(work: Callable[[Iterator[Any]], State], batches: Iterator[Any]) -> Iterator[Any]:
@@ -73,7 +80,8 @@ def rank_streamed(task: Task, names: list[str], batches: Iterator[Any]) -> State
             failures.append(failure)
 
     try:
-        return _rank(task, pa.RecordBatchReader.from_batches(first.schema, watched()), None)
+        stream = pa.RecordBatchReader.from_batches(first.schema, watched())
+        return _rank(task, {"predictions": stream})
     finally:
         # Trouble with the transport is not bad data: the task must fail, and be tried again.
         if failures:
@@ -82,34 +90,31 @@ def rank_streamed(task: Task, names: list[str], batches: Iterator[Any]) -> State
 
 def rank_shuffled(task: Task, batches: Iterator[Any]) -> State:
     rows = pa.Table.from_batches(list(batches))
-    predictions, *targets = (
-        pa.Table.from_struct_array(side.drop_null())
+    tables = {
+        name: pa.Table.from_struct_array(side.drop_null())
         if side.null_count < len(side)
         else pa.schema(side.type).empty_table()
-        for side in rows.columns
+        for name, side in zip(rows.column_names, rows.columns, strict=True)
+    }
+    if ORDER in tables["predictions"].column_names:
+        tables["predictions"] = tables["predictions"].sort_by(ORDER).drop_columns(ORDER)
+    return _rank(task, tables)
+
+
+def _rank(task: Task, tables: dict[str, Any]) -> State:
+    inputs = {name: task.table(name, data) for name, data in tables.items()}
+    options = task.options_here()._replace(exclude=inputs.get("exclude"))
+    ranked = rank_partition(
+        inputs["predictions"], inputs.get("targets"), options, task.empty._tally
     )
-    if ORDER in predictions.column_names:
-        predictions = predictions.sort_by(ORDER).drop_columns(ORDER)
-    return _rank(task, predictions, targets[0] if targets else None)
-
-
-def _rank(task: Task, predictions: Any, targets: Any) -> State:
-    evaluator = task.new_evaluator()
-    tally = evaluator._tally if task.by is None else None
-    options = task.options_here(task.by and LABEL)
-    ranked = rank_partition(memory_input(predictions), targets, options, tally)
-    if tally is not None:
-        return State([(None, evaluator)], [ranked.checks], {})
-    slices = task.slices(ranked.ranks, ranked.labels[0] if ranked.labels else [])
-    return State([(json.loads(label)[0], part) for label, part in slices], [ranked.checks], {})
+    return State(task.evaluators(ranked), [ranked.checks], {})
 
 
 def rank_shards(task: Task, shards: list[tuple[Any, Any]], batches: Iterator[Any]) -> State:
     state = State([], [], {})
     for number in (number for batch in batches for number in batch["id"].to_pylist()):
         scores, targets = shards[number]
-        ranked = rank_input(file_input(scores), targets, task.options_here(task.by))
-        labels = ranked.labels[0] if ranked.labels else [None] * len(ranked.ranks)
-        state.evaluators.extend(task.slices(ranked.ranks, labels))
-        state.inputs.update(ranked.ranks.inputs)
+        ranked = rank_input(file_input(scores), targets, task.options_here(), task.empty._tally)
+        state.evaluators.extend(task.evaluators(ranked))
+        state.inputs.update(ranked.inputs)
     return state

@@ -34,6 +34,36 @@ impl Choice {
     }
 }
 
+/// How the grades of a target that is listed once or several times become its gain.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Gains {
+    /// Its positive grades must be equal.
+    #[default]
+    AsGiven,
+    Max,
+    Sum,
+    /// 1 for every target.
+    Binary,
+    /// 2^grade - 1, of its highest grade.
+    Exp,
+}
+
+impl Gains {
+    pub fn parse(given: &str) -> Result<Self> {
+        let all =
+            [("max", Self::Max), ("sum", Self::Sum), ("binary", Self::Binary), ("exp", Self::Exp)];
+        choose("gains", given, &all)
+    }
+
+    fn of_grade(self, grade: f64) -> f64 {
+        match self {
+            Self::Binary => 1.0,
+            Self::Exp => (grade.exp2() - 1.0).max(f64::MIN_POSITIVE),
+            Self::AsGiven | Self::Max | Self::Sum => grade,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
     pub ignore: IdSet,
@@ -42,6 +72,18 @@ pub struct Rules {
     pub on_unknown: Choice,
     /// Refuse an id that is absent where another spelling of its number is there.
     pub check_spelling: bool,
+    pub gains: Gains,
+    /// The lowest grade of a target, once its repeats are merged. It must be above 0 in any case.
+    pub min_gain: f64,
+    /// A case that is given no target is a miss, and is not left out.
+    pub counts_empty: bool,
+}
+
+impl Rules {
+    /// Whether ids with no grades are simply a case's targets, each with a gain of 1.
+    pub fn keeps_plain_targets(&self) -> bool {
+        self.min_gain <= 1.0 && self.gains != Gains::Sum && !self.counts_empty
+    }
 }
 
 /// A row that is one [`Id::Pad`] and no more is a lone -1, which is an unknown target.
@@ -184,7 +226,9 @@ impl<'a> Cases<'a> {
     }
 
     pub fn has_one_target_each(&self) -> bool {
-        self.targets.lists.is_one_each() && self.targets.gains.is_empty()
+        self.targets.lists.is_one_each()
+            && self.targets.gains.is_empty()
+            && self.rules.keeps_plain_targets()
     }
 
     pub fn excluded(&self, case: usize) -> impl Iterator<Item = Id<'a>> + use<'a> {
@@ -199,9 +243,12 @@ impl<'a> Cases<'a> {
         found: &mut Vec<Target<'a>>,
     ) -> Result<()> {
         found.clear();
-        self.collect(case, found)
-            .and_then(|()| self.apply_choices(case, catalog, found))
-            .map_err(|error| error.in_case(case))
+        self.collect(case, found).map_err(|error| error.in_case(case))?;
+        if found.is_empty() && self.rules.counts_empty {
+            found.push(Target { id: Id::Pad, gain: 0.0, rankable: false, excluded: false });
+            return Ok(());
+        }
+        self.apply_choices(case, catalog, found).map_err(|error| error.in_case(case))
     }
 
     fn collect(&self, case: usize, found: &mut Vec<Target<'a>>) -> Result<()> {
@@ -213,19 +260,49 @@ impl<'a> Cases<'a> {
                 bail!("target {id} has the gain {gain}; a gain must be a finite number");
             }
             let is_lone_minus_one = id == Id::Pad && row.len() == 1;
-            if gain > 0.0 && (is_lone_minus_one || !self.rules.padding.contains(id, &lists.ids)) {
+            let counts = gain > 0.0 || self.rules.gains == Gains::Sum;
+            if counts && (is_lone_minus_one || !self.rules.padding.contains(id, &lists.ids)) {
                 found.push(Target { id, gain, rankable: true, excluded: false });
             }
         }
         if found.len() > 1 {
-            found.sort_unstable_by_key(|target| target.id);
-            let clash =
-                found.windows(2).find(|two| two[0].id == two[1].id && two[0].gain != two[1].gain);
-            if let Some([a, b]) = clash {
-                bail!("target {} has two gains, {} and {}; keep one", a.id, a.gain, b.gain);
-            }
-            found.dedup_by_key(|target| target.id);
+            self.merge_repeats(found)?;
         }
+        if self.rules.gains == Gains::AsGiven && self.rules.min_gain <= 0.0 {
+            return Ok(());
+        }
+        found.retain(|target| target.gain > 0.0 && target.gain >= self.rules.min_gain);
+        for target in found {
+            target.gain = self.rules.gains.of_grade(target.gain);
+            if !target.gain.is_finite() {
+                bail!(
+                    "the gain of target {} is too large for a float; use lower grades",
+                    target.id
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn merge_repeats(&self, found: &mut Vec<Target<'a>>) -> Result<()> {
+        // With the grades in order too, their sum does not depend on the order of the rows.
+        found.sort_unstable_by(|a, b| a.id.cmp(&b.id).then_with(|| b.gain.total_cmp(&a.gain)));
+        let differ = |two: &&[Target<'_>]| two[0].gain != two[1].gain && two[0].id == two[1].id;
+        if self.rules.gains == Gains::AsGiven
+            && let Some([a, b]) = found.windows(2).find(differ)
+        {
+            let reason =
+                format!("target {} has two gains, {} and {}; keep one", a.id, b.gain, a.gain);
+            return Err(Error::value(reason)
+                .hint(Hint::set("gains", "max").because("to take the highest"))
+                .hint(Hint::set("gains", "sum").because("to add them up")));
+        }
+        found.dedup_by(|repeat, first| {
+            if repeat.id == first.id && self.rules.gains == Gains::Sum {
+                first.gain += repeat.gain;
+            }
+            repeat.id == first.id
+        });
         Ok(())
     }
 

@@ -25,5 +25,5 @@ pub mod statistics;
 pub use depth::Depth;
 pub use error::{Details, Error, ErrorKind, Hint, Place, Result, Value, choose};
 pub use parallel::{Runner, blocks};
-pub use ranks::Ranks;
+pub use ranks::{Ranks, check_weights};
 pub use slots::{MOST_CANDIDATES, NEVER, NO_TARGET, Slots, UNSEEN, append_sparse};

@@ -24,8 +24,14 @@ pub fn rank_lists(
     }
     let lists = &*cases.rules.padding.normalize(lists);
     let (mut above, mut longest) = (Slots::default(), (longest, 0));
-    let mut search =
-        Search { lists, cases, targets: vec![], places: vec![], removals: Removals::new(cases) };
+    let mut search = Search {
+        lists,
+        cases,
+        targets: vec![],
+        places: vec![],
+        gone: vec![],
+        removals: Removals::new(cases),
+    };
     for (row, case) in own.enumerate() {
         let removed = search.run(row, case).map_err(|error| error.in_case(case))?;
         longest = longest.max((lists.bounds.of(row).len() as u32, removed));
@@ -151,6 +157,8 @@ struct Search<'a> {
     cases: &'a Cases<'a>,
     targets: Vec<Target<'a>>,
     places: Vec<u32>,
+    /// Where the list's excluded ids stand.
+    gone: Vec<usize>,
     removals: Removals<'a>,
 }
 
@@ -171,11 +179,48 @@ impl Search<'_> {
                     .place_of(self.lists.bounds.of(row), target.id)
                     .map_or(UNSEEN, |place| place as u32);
             }
+        } else if self.has_few_to_find(case) {
+            removed = self.find_few(row, case);
         } else {
             removed = self.walk(row, case)?;
         }
         self.cases.check_spelling(self.lists, row, &self.targets, &self.places)?;
         Ok(removed)
+    }
+
+    /// Whether the case's targets and exclusions are few, and nothing else takes ids out.
+    fn has_few_to_find(&self, case: usize) -> bool {
+        let Some(exclude) = self.cases.exclude else { return false };
+        let may_be_misspelled = self.lists.ids.has_odd_number() || exclude.ids.has_odd_number();
+        self.targets.len() + exclude.bounds.of(case).len() <= FEW_TARGETS
+            && self.cases.rules.ignore.is_empty()
+            && !(self.cases.rules.check_spelling && may_be_misspelled)
+    }
+
+    /// Gives what [`Self::walk`] does, without a look-up for each id of the list.
+    fn find_few(&mut self, row: usize, case: usize) -> u32 {
+        let (ids, span) = (&self.lists.ids, self.lists.bounds.of(row));
+        self.gone.clear();
+        for id in self.cases.excluded(case).filter(|&id| id != Id::Pad) {
+            let is_kept = self.targets.iter().any(|target| target.rankable && target.id == id);
+            let mut rest = span.clone();
+            while let Some(step) = ids.position(rest.clone(), id).filter(|_| !is_kept) {
+                self.gone.push(rest.start + step);
+                rest.start += step + 1;
+            }
+        }
+        self.gone.sort_unstable();
+        self.gone.dedup();
+        for (target, place) in self.targets.iter().zip(&mut self.places) {
+            if target.rankable
+                && let Some(step) = ids.position(span.clone(), target.id)
+            {
+                let listed = ids.place_of(span.clone(), target.id).unwrap_or(step);
+                *place = (listed - self.gone.partition_point(|&at| at < span.start + step)) as u32;
+            }
+        }
+        let ends_in_padding = self.lists.row(row).next_back() == Some(Id::Pad);
+        if ends_in_padding || !self.places.contains(&UNSEEN) { 0 } else { self.gone.len() as u32 }
     }
 
     fn walk(&mut self, row: usize, case: usize) -> Result<u32> {

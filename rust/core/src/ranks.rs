@@ -2,7 +2,7 @@
 
 use crate::ids::{Index, Key, Keys};
 use crate::slots::append_sparse;
-use crate::{Depth, MOST_CANDIDATES, NO_TARGET, Result, Slots, bail};
+use crate::{Depth, Error, MOST_CANDIDATES, NEVER, NO_TARGET, Result, Slots, bail};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ranks {
@@ -12,6 +12,8 @@ pub struct Ranks {
     pub ties: Vec<[u32; 2]>,
     pub depth: Depth,
     pub keys: Keys,
+    /// How much each case counts in a mean; empty if the cases have no weights.
+    pub weights: Vec<f64>,
     /// The cases whose key had no prediction, in increasing order.
     pub missing: Vec<usize>,
     /// How many predictions had a key with no target.
@@ -45,6 +47,7 @@ impl Ranks {
         append_sparse(&mut self.ties, slots, &other.ties, other.above.values.len(), [0, 0]);
         self.above.append(&other.above);
         self.keys.append(&other.keys);
+        self.weights.extend_from_slice(&other.weights);
         self.depth.merge(other.depth);
         self.missing.extend(other.missing.iter().map(|case| cases + case));
         self.unmatched += other.unmatched;
@@ -66,6 +69,11 @@ impl Ranks {
                      shape, or none"
                 );
             }
+            if !whole.is_empty() && whole.weights.is_empty() != part.weights.is_empty() {
+                bail!(
+                    "cannot join ranks with weights to ranks with none; give all of them weights"
+                );
+            }
             whole.append(part);
         }
         whole.keys.validate(whole.len())?;
@@ -82,6 +90,7 @@ impl Ranks {
                 taken.ties.extend_from_slice(&self.ties[slots.clone()]);
             }
             taken.above.push(slots.map(|slot| (self.above.values[slot], self.above.gain(slot))));
+            taken.weights.extend(self.weights.get(case));
             if self.missing.binary_search(&case).is_ok() {
                 taken.missing.push(index);
             }
@@ -115,7 +124,12 @@ impl Ranks {
         {
             bail!("the arrays of counts do not fit together");
         }
-        if let Some(gain) = gains.iter().find(|gain| !(gain.is_finite() && **gain > 0.0)) {
+        if !self.weights.is_empty() {
+            check_weights(&self.weights, self.len())?;
+        }
+        let is_valid =
+            |gain: f64, value: u32| gain.is_finite() && gain > 0.0 || gain == 0.0 && value == NEVER;
+        if let Some((gain, _)) = gains.iter().zip(values).find(|(a, b)| !is_valid(**a, **b)) {
             bail!("the gain {gain} is not a positive number");
         }
         self.keys.validate(self.len())?;
@@ -130,6 +144,27 @@ impl Ranks {
             ));
             check_places(&mut places).map_err(|error| error.in_case(case))
         })
+    }
+}
+
+/// An error's case is that of the weight.
+pub fn check_weights(weights: &[f64], cases: usize) -> Result<()> {
+    if weights.len() != cases {
+        bail!("there are {} weights for {cases} cases; give one for each", weights.len());
+    }
+    // Within this range, no product or square of a sum overflows or loses digits.
+    let is_valid = |weight: &f64| *weight == 0.0 || (1e-100..=1e100).contains(weight);
+    match weights.iter().position(|weight| !is_valid(weight)) {
+        Some(case) => {
+            let shown = if weights[case].is_nan() {
+                "empty".into()
+            } else {
+                format!("{:?}", weights[case])
+            };
+            let reason = format!("the weight is {shown}, but must be 0, or from 1e-100 to 1e100");
+            Err(Error::value(reason).in_case(case))
+        }
+        None => Ok(()),
     }
 }
 

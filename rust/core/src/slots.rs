@@ -17,7 +17,8 @@ pub struct Slots {
     pub values: Vec<u32>,
     /// Where each case's slots end; empty if each case has one.
     pub ends: Vec<usize>,
-    /// Empty if every gain is 1.
+    /// Empty if every gain is 1. A case that counts although it has no target has one `NEVER`,
+    /// with a gain of 0.
     pub gains: Vec<f64>,
 }
 

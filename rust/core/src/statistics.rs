@@ -10,10 +10,11 @@ use statrs::function::beta::beta_reg;
 use crate::{Result, Runner, bail, blocks};
 
 pub struct Sample {
-    /// Each cluster's sum of values.
+    /// Each cluster's sum of values, each times its weight.
     sums: Vec<f64>,
-    /// Each cluster's number of cases; empty if each has one.
+    /// Each cluster's weight, or else its number of cases; empty if that is 1 for each.
     sizes: Vec<f64>,
+    /// The sum of the sizes.
     cases: f64,
     mean: f64,
 }
@@ -33,19 +34,27 @@ pub struct Resampling {
 }
 
 impl Sample {
-    /// `groups` numbers each case's cluster, below the number of cases.
-    pub fn new(values: &[f64], groups: Option<&[usize]>) -> Result<Self> {
+    /// `groups` numbers each case's cluster, below the number of cases. A cluster with a weight of
+    /// 0 is left out.
+    pub fn new(values: &[f64], groups: Option<&[usize]>, weights: Option<&[f64]>) -> Result<Self> {
         if !values.iter().all(|value| value.is_finite()) {
             bail!("a per-case value is not finite");
         }
         let (mut sums, mut sizes) = (values.to_vec(), Vec::new());
-        if let Some(groups) = groups {
-            if groups.len() != values.len() || groups.iter().any(|&group| group >= values.len()) {
-                bail!("groups must number the group of each of the {} cases", values.len());
-            }
+        let is_beyond = |group: &usize| *group >= values.len();
+        if groups.is_some_and(|own| own.len() != values.len() || own.iter().any(is_beyond)) {
+            bail!("groups must number the group of each of the {} cases", values.len());
+        }
+        if weights.is_some_and(|own| own.len() != values.len()) {
+            bail!("there must be a weight for each of the {} cases", values.len());
+        }
+        if groups.is_some() || weights.is_some() {
             let mut clusters = vec![(0.0, 0.0); values.len()];
-            for (&group, value) in groups.iter().zip(values) {
-                clusters[group] = (clusters[group].0 + value, clusters[group].1 + 1.0);
+            for (case, value) in values.iter().enumerate() {
+                let (sum, size) = &mut clusters[groups.map_or(case, |groups| groups[case])];
+                let weight = weights.map_or(1.0, |weights| weights[case]);
+                *sum += weight * value;
+                *size += weight;
             }
             (sums, sizes) = clusters.into_iter().filter(|&(_, size)| size > 0.0).unzip();
         }
@@ -56,7 +65,7 @@ impl Sample {
                 sums.len()
             );
         }
-        let cases = values.len() as f64;
+        let cases = if sizes.is_empty() { values.len() as f64 } else { sizes.iter().sum() };
         Ok(Self { mean: sums.iter().sum::<f64>() / cases, sums, sizes, cases })
     }
 

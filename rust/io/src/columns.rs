@@ -28,7 +28,8 @@ pub enum Role {
     /// A model or an experiment, whose figures are not to be mixed with another's.
     Run,
     RowNumber,
-    /// These two have no usual names.
+    /// These have no usual names.
+    Weight,
     TargetKey,
     Unused,
 }
@@ -80,7 +81,7 @@ const USUAL: &[(Role, &[&str])] = &[
 ];
 
 /// The words for roles in `columns`, in messages and in a description of the inputs.
-const WORDS: [(&str, Role); 12] = [
+const WORDS: [(&str, Role); 14] = [
     ("key", Role::Key),
     ("position", Role::Position),
     ("predictions", Role::Predictions),
@@ -91,6 +92,8 @@ const WORDS: [(&str, Role); 12] = [
     ("target", Role::Target),
     ("gain", Role::Gain),
     ("exclude", Role::Exclude),
+    ("weight", Role::Weight),
+    ("run", Role::Run),
     ("target_key", Role::TargetKey),
     ("unused", Role::Unused),
 ];

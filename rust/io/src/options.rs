@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use arrow_array::ArrayRef;
 use ranktally_core::cases::{Choice, Rules};
 use ranktally_core::{Result, bail, choose};
 
@@ -193,7 +194,12 @@ pub struct Options {
     pub close_gaps: bool,
     pub depth: Option<u32>,
     pub first_id: i128,
-    /// Columns beside the targets, to return a value of for each case.
+    /// Columns of either side. The cases are grouped by the first `group_by` of them, and each
+    /// case's value of the others is returned.
     pub labels: Vec<String>,
+    pub group_by: usize,
+    /// If the predictions are a partition: all runs of the whole, as a column for each that names
+    /// them.
+    pub runs: Vec<ArrayRef>,
     pub settings: ReadSettings,
 }

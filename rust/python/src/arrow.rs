@@ -7,7 +7,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use pyo3_arrow::PyArrayReader;
+use pyo3_arrow::{PyArray, PyArrayReader};
 use ranktally_core::cases::Targets;
 use ranktally_core::{Error, ErrorKind};
 use ranktally_io::cells::{ColumnSpec, ColumnType};
@@ -69,6 +69,11 @@ fn batches(
             .map_err(Error::value)
     };
     ArrowData { schema, batches: Box::new(arrays.map(batch)), is_stream: false }
+}
+
+/// A column that is held in one piece.
+pub fn one_array(column: &Bound<'_, PyAny>) -> Result<ArrayRef> {
+    Ok(column.extract::<PyArray>()?.into_inner().0)
 }
 
 /// A column with one id, or a list of them, in each row.

@@ -20,7 +20,7 @@ impl GivenCases<'_> {
         work: impl FnOnce(&Cases<'_>) -> Result<T>,
     ) -> Result<T> {
         let Self(targets, exclude) = self;
-        let targets = read_rows(targets, "targets")?.into_targets(columns, &rules.padding)?;
+        let targets = read_rows(targets, "targets")?.into_targets(columns, rules)?;
         let exclude = match exclude {
             Some(rows) => {
                 Some(read_rows(rows, "exclude")?.into_exclusions(columns, &rules.padding)?)

@@ -37,7 +37,8 @@ pub fn rank_lists(
             .map(Ranks)
         });
     }
-    if rules.ignore.is_empty() && rules.padding.added().is_none() && exclude.is_none() {
+    let takes_nothing_out = rules.ignore.is_empty() && exclude.is_none();
+    if takes_nothing_out && rules.padding.added().is_none() && rules.keeps_plain_targets() {
         let search = Search { cutoff: usize::MAX, padded: true };
         let (places, longest) = search_in_place(&lists, targets, search, threads)?;
         if !places.contains(&UNSURE) {

@@ -1,12 +1,13 @@
 //! The options that every ranking function shares.
 
 use pyo3::prelude::*;
-use ranktally_core::cases::{Choice, Rules};
+use ranktally_core::cases::{Choice, Gains, Rules};
 use ranktally_core::choose;
 use ranktally_core::ids::IdSet;
 use ranktally_core::padding::Padding;
 use ranktally_io::options::{MatrixKind, NamedColumns, Options, ReadSettings, Spelling};
 
+use crate::arrow;
 use crate::errors::Result;
 use crate::ids::read_ids;
 use crate::runner::is_interrupted;
@@ -27,7 +28,12 @@ pub struct GivenOptions<'py> {
     pad: Option<Bound<'py, PyAny>>,
     on_excluded: String,
     on_unknown: String,
+    gains: Option<String>,
+    min_gain: Option<f64>,
+    on_empty: String,
+    by: Vec<String>,
     labels: Vec<String>,
+    runs: Vec<Bound<'py, PyAny>>,
     /// The bytes of text and the rows in one batch.
     batch: Option<(usize, usize)>,
     pub threads: Option<usize>,
@@ -51,6 +57,13 @@ impl GivenOptions<'_> {
                 on_excluded: Choice::parse("on_excluded", &self.on_excluded)?,
                 on_unknown: Choice::parse("on_unknown", &self.on_unknown)?,
                 check_spelling: spelling == Spelling::Auto,
+                gains: self.gains.as_deref().map(Gains::parse).transpose()?.unwrap_or_default(),
+                min_gain: self.min_gain.unwrap_or_default(),
+                counts_empty: choose(
+                    "on_empty",
+                    &self.on_empty,
+                    &[("skip", false), ("miss", true)],
+                )?,
             },
             columns: NamedColumns::parse(self.columns.clone().unwrap_or_default())?,
             no_header: !self.header,
@@ -66,7 +79,9 @@ impl GivenOptions<'_> {
             close_gaps: self.close_gaps,
             depth: self.depth,
             first_id: self.first_id,
-            labels: self.labels.clone(),
+            labels: [&self.by[..], &self.labels].concat(),
+            group_by: self.by.len(),
+            runs: self.runs.iter().map(arrow::one_array).collect::<Result<_>>()?,
             settings,
         })
     }

@@ -2,7 +2,7 @@
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use ranktally_core::{Error, Slots, metrics};
+use ranktally_core::{Error, Slots, check_weights, metrics};
 
 use crate::errors::Result;
 use crate::ids::{read_keys, to_python};
@@ -21,6 +21,7 @@ struct Parts<'py> {
     ends: Array<'py, usize>,
     gains: Array<'py, f64>,
     ties: Array<'py, u32>,
+    weights: Array<'py, f64>,
     missing: Array<'py, usize>,
     unmatched: u64,
     longest: Option<(u32, u32)>,
@@ -49,6 +50,7 @@ impl Ranks {
                 .map_err(|_| Error::value("ties must come in pairs"))?
                 .to_vec(),
             depth: ranktally_core::Depth { longest, declared, stopped },
+            weights: to_vec(&parts.weights),
             missing: to_vec(&parts.missing),
             unmatched,
             keys: Default::default(),
@@ -58,12 +60,13 @@ impl Ranks {
     }
 
     fn parts<'py>(&self, py: Python<'py>) -> Parts<'py> {
-        let ranktally_core::Ranks { above, ties, depth, missing, unmatched, .. } = &self.0;
+        let ranktally_core::Ranks { above, ties, depth, weights, missing, unmatched, .. } = &self.0;
         Parts {
             above: PyArray1::from_slice(py, &above.values),
             ends: PyArray1::from_slice(py, &above.ends),
             gains: PyArray1::from_slice(py, &above.gains),
             ties: PyArray1::from_slice(py, ties.as_flattened()),
+            weights: PyArray1::from_slice(py, weights),
             missing: PyArray1::from_slice(py, missing),
             unmatched: *unmatched,
             longest: depth.longest,
@@ -102,6 +105,24 @@ impl Ranks {
         let values =
             run(py, None, None, |runner| metrics::per_case(&self.0, &metric, ties, runner))?;
         Ok(PyArray1::from_vec(py, values))
+    }
+
+    #[getter]
+    fn weights<'py>(&self, py: Python<'py>) -> Option<Array<'py, f64>> {
+        (!self.0.weights.is_empty()).then(|| PyArray1::from_slice(py, &self.0.weights))
+    }
+
+    fn with_weights(&self, weights: Array<'_, f64>) -> Result<Self> {
+        let weights = to_vec(&weights);
+        check_weights(&weights, self.0.len()).map_err(|error| {
+            error.with_key(|case| self.0.keys.describe(case)).in_input("weights", None)
+        })?;
+        Ok(Self(ranktally_core::Ranks { weights, ..self.0.clone() }))
+    }
+
+    fn case_weights<'py>(&self, py: Python<'py>, metric: &str) -> Result<Option<Array<'py, f64>>> {
+        let weights = metrics::case_weights(&self.0, &metric.parse()?);
+        Ok(weights.map(|weights| PyArray1::from_vec(py, weights)))
     }
 
     fn positions<'py>(&self, py: Python<'py>, ties: &str) -> Result<Array<'py, f64>> {

@@ -27,12 +27,16 @@ fn check(alpha: f64, resamples: usize) -> Result<()> {
 #[pymethods]
 impl Sample {
     #[new]
+    #[pyo3(signature = (values, groups, weights = None))]
     fn new(
         values: PyReadonlyArray1<'_, f64>,
         groups: Option<PyReadonlyArray1<'_, usize>>,
+        weights: Option<PyReadonlyArray1<'_, f64>>,
     ) -> Result<Self> {
         let groups = groups.map(|groups| groups.as_array().to_vec());
-        Ok(Self(statistics::Sample::new(&values.as_array().to_vec(), groups.as_deref())?))
+        let weights = weights.map(|weights| weights.as_array().to_vec());
+        let values = values.as_array().to_vec();
+        Ok(Self(statistics::Sample::new(&values, groups.as_deref(), weights.as_deref())?))
     }
 
     #[getter]

@@ -61,11 +61,30 @@ impl Arguments<'_> {
 }
 
 #[derive(IntoPyObject)]
-pub struct Outcome<'py> {
+pub struct Group<'py> {
+    /// A JSON list.
+    label: String,
     ranks: Ranks,
     tally: Option<Tally>,
-    key_names: Vec<String>,
     labels: Vec<Bound<'py, PyAny>>,
+}
+
+impl<'py> Group<'py> {
+    fn of(py: Python<'py>, group: driver::Group) -> Result<Self> {
+        let labels = group.labels.columns.iter().map(|column| to_python(py, column));
+        Ok(Self {
+            label: serde_json::to_string(&group.label).map_err(Error::value)?,
+            labels: labels.collect::<PyResult<_>>()?,
+            ranks: Ranks(group.ranks),
+            tally: group.tally.map(Tally),
+        })
+    }
+}
+
+#[derive(IntoPyObject)]
+pub struct Outcome<'py> {
+    groups: Vec<Group<'py>>,
+    key_names: Vec<String>,
     /// As JSON.
     inputs: String,
     /// For `check_together`, with those of any other partitions.
@@ -74,11 +93,9 @@ pub struct Outcome<'py> {
 
 impl<'py> Outcome<'py> {
     fn of(py: Python<'py>, outcome: driver::Outcome) -> Result<Self> {
-        let labels = outcome.labels.columns.iter().map(|column| to_python(py, column));
+        let groups = outcome.groups.into_iter().map(|group| Group::of(py, group));
         Ok(Self {
-            labels: labels.collect::<PyResult<_>>()?,
-            ranks: Ranks(outcome.ranks),
-            tally: outcome.tally.map(Tally),
+            groups: groups.collect::<Result<_>>()?,
             key_names: outcome.key_names,
             inputs: serde_json::to_string(&outcome.inputs).map_err(Error::value)?,
             checks: serde_json::to_string(&outcome.checks).map_err(Error::value)?,
@@ -119,18 +136,25 @@ pub fn check_together(parts: Vec<String>, given: GivenOptions<'_>) -> Result<()>
     Ok(whole.check(&given.parse()?)?)
 }
 
-/// How the tables would be read, as JSON; and for each, the columns whose values cannot matter.
+/// What a shuffle has to know of one input.
+#[derive(IntoPyObject)]
+pub struct Needs {
+    /// The columns whose values cannot matter.
+    unread: Vec<String>,
+    /// The columns on which its rows meet those of the other inputs.
+    keys: Vec<String>,
+}
+
+/// How the tables would be read, as JSON; and what each needs.
 #[pyfunction]
-pub fn describe(
-    arguments: Arguments<'_>,
-    given: GivenOptions<'_>,
-) -> Result<(String, Vec<Vec<String>>)> {
+pub fn describe(arguments: Arguments<'_>, given: GivenOptions<'_>) -> Result<(String, Vec<Needs>)> {
     let options = given.parse()?;
     let inputs: Inputs = driver::describe(arguments.request(&options)?)?;
-    let unread = inputs.iter().map(|(_, own)| {
-        own.unused.iter().filter(|name| !own.checked.contains(name)).cloned().collect()
+    let needs = inputs.iter().map(|(_, own)| Needs {
+        unread: own.unused.iter().filter(|name| !own.checked.contains(name)).cloned().collect(),
+        keys: own.common_keys.clone(),
     });
-    Ok((serde_json::to_string(&inputs).map_err(Error::value)?, unread.collect()))
+    Ok((serde_json::to_string(&inputs).map_err(Error::value)?, needs.collect()))
 }
 
 /// Which of `names` a column is found by, and the fields that lead from there to its values.
@@ -155,7 +179,7 @@ pub fn align<'py>(
     let (rows, description) = run(py, given.threads, None, |runner| {
         driver::align(name, input, &keys, &key_names, &options, runner)
     })?;
-    Ok((rows.into(), serde_json::to_string(&description).map_err(Error::value)?))
+    Ok((IdRows(rows), serde_json::to_string(&description).map_err(Error::value)?))
 }
 
 /// The keys and the `labels` of a table of targets.

@@ -12,8 +12,8 @@ use crate::runner::run;
 pub struct Tally(pub metrics::Tally);
 
 type Dict<'py> = Bound<'py, PyDict>;
-/// Means, tie ranges, cases, notes, the tie rule and the depth.
-type Summary<'py> = (Dict<'py>, Dict<'py>, u64, Dict<'py>, String, Option<u32>);
+/// Means, tie ranges, cases, notes, the tie rule, the depth, and whether cases have weights.
+type Summary<'py> = (Dict<'py>, Dict<'py>, u64, Dict<'py>, String, Option<u32>, bool);
 
 #[pymethods]
 impl Tally {
@@ -38,16 +38,22 @@ impl Tally {
         Ok(own.borrow_mut().0.merge(&other)?)
     }
 
+    #[getter]
+    fn cases(&self) -> u64 {
+        self.0.cases()
+    }
+
     fn emptied(&self) -> Self {
         Self(self.0.emptied())
     }
 
     fn summary<'py>(&self, py: Python<'py>) -> Result<Summary<'py>> {
-        let metrics::Summary { figures, cases, notes, ties, depth } = self.0.summary()?;
+        let metrics::Summary { figures, cases, notes, ties, depth, is_weighted } =
+            self.0.summary()?;
         let means = figures.iter().map(|figure| (&figure.name, figure.mean)).into_py_dict(py)?;
         let ranges =
             figures.iter().map(|figure| (&figure.name, figure.tie_range)).into_py_dict(py)?;
-        Ok((means, ranges, cases, notes.into_py_dict(py)?, ties.to_string(), depth))
+        Ok((means, ranges, cases, notes.into_py_dict(py)?, ties.to_string(), depth, is_weighted))
     }
 
     fn to_json(&self) -> Result<String> {

@@ -56,7 +56,8 @@ impl Case {
             self.places
                 .sort_unstable_by(|a, b| a.above.cmp(&b.above).then(b.gain.total_cmp(&a.gain)));
         }
-        if let Some(&largest) = self.gains.first().filter(|_| !ranks.above.gains.is_empty()) {
+        let is_graded = |largest: &&f64| !ranks.above.gains.is_empty() && **largest > 0.0;
+        if let Some(&largest) = self.gains.first().filter(is_graded) {
             self.gains.iter_mut().for_each(|gain| *gain /= largest);
             self.places.iter_mut().for_each(|place| place.gain /= largest);
         }
@@ -120,7 +121,7 @@ impl Case {
             Kind::Hit => best.chance_of_hit(k),
             Kind::Mrr => best.reciprocal_of_first(k, runner),
             Kind::Recall => found() / all,
-            Kind::RecallCapped => found() / capped as f64,
+            Kind::RecallCapped | Kind::RecallPooled => found() / capped as f64,
             Kind::Precision => found() / k as f64,
             Kind::Map => precisions() / all,
             Kind::MapCapped => precisions() / capped as f64,
@@ -205,6 +206,21 @@ pub fn per_case(
         ranks.depth.check(&metric.name, metric.cutoff)?;
     }
     Ok(values)
+}
+
+/// How much the case counts in the metric's mean. All hits over the sum of min(k, R) is the mean of
+/// capped recall, with each case weighted by its min(k, R).
+pub(super) fn weight(ranks: &Ranks, case: usize, metric: &Metric) -> f64 {
+    let own = ranks.weights.get(case).copied().unwrap_or(1.0);
+    let Some(k) = metric.cutoff.filter(|_| metric.is_pooled()) else { return own };
+    let targets = ranks.above.of(case).filter(|&slot| ranks.above.gain(slot) > 0.0);
+    own * targets.count().min(k as usize) as f64
+}
+
+/// How much each case counts in the metric's mean; `None` if all count alike.
+pub fn case_weights(ranks: &Ranks, metric: &Metric) -> Option<Vec<f64>> {
+    let is_weighted = metric.is_pooled() || !ranks.weights.is_empty();
+    is_weighted.then(|| (0..ranks.len()).map(|case| weight(ranks, case, metric)).collect())
 }
 
 /// The best target's rank from 1: infinite if none has a rank, NaN for a case that is left out.

@@ -17,15 +17,17 @@ pub enum Kind {
     Map,
     MapCapped,
     Ndcg,
+    RecallPooled,
 }
 
-const KINDS: [(&str, Kind); 10] = [
+const KINDS: [(&str, Kind); 11] = [
     ("hit", Kind::Hit),
     ("hr", Kind::Hit),
     ("hit_rate", Kind::Hit),
     ("mrr", Kind::Mrr),
     ("recall", Kind::Recall),
     ("recall_capped", Kind::RecallCapped),
+    ("recall_pooled", Kind::RecallPooled),
     ("precision", Kind::Precision),
     ("map", Kind::Map),
     ("map_capped", Kind::MapCapped),
@@ -41,6 +43,11 @@ pub struct Metric {
 }
 
 impl Metric {
+    /// Whether it is a mean in which some cases count more, even if they have no weights.
+    pub(super) fn is_pooled(&self) -> bool {
+        self.kind == Kind::RecallPooled
+    }
+
     /// Whether only a case's best target matters.
     pub(super) fn needs_only_best(&self) -> bool {
         matches!(self.kind, Kind::Hit | Kind::Mrr)
@@ -72,7 +79,11 @@ impl FromStr for Metric {
             Some(_) => {
                 bail!("the cutoff of {given:?} must be a whole number from 1 to {}", u32::MAX)
             }
-            None if matches!(kind, Kind::Precision | Kind::RecallCapped | Kind::MapCapped) => {
+            None if matches!(
+                kind,
+                Kind::Precision | Kind::RecallCapped | Kind::RecallPooled | Kind::MapCapped
+            ) =>
+            {
                 bail!("{base} needs a cutoff, such as {base}@20")
             }
             None => None,

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::case::{BINS, Case, Run, bin};
+use super::case::{BINS, Case, Run, bin, weight};
+use super::exact_sum::ExactSum;
 use super::{Metric, Ties};
 use crate::{Depth, NO_TARGET, Ranks, Result, Runner, bail, blocks};
 
@@ -22,14 +23,46 @@ pub struct Tally {
     skipped: u64,
     missing: u64,
     unmatched: u64,
+    /// How many of the cases came with a weight.
+    #[serde(default)]
+    weighted: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Total {
     /// Under the chosen, the pessimistic and the optimistic rule.
     sums: [u128; 3],
     /// Some case's value depends on ranks past the known depth.
     open: bool,
+    /// It takes the place of `sums` where cases count unequally.
+    #[serde(default)]
+    weighted: WeightedTotal,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct WeightedTotal {
+    sums: [ExactSum; 3],
+    weight: ExactSum,
+}
+
+impl WeightedTotal {
+    fn add(&mut self, values: [f64; 3], weight: f64) {
+        self.sums.iter_mut().zip(values).for_each(|(sum, value)| sum.add(value * weight));
+        self.weight.add(weight);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, added)| sum.merge(added));
+        self.weight.merge(&other.weight);
+    }
+
+    fn means(&self, metric: &str) -> Result<[f64; 3]> {
+        let weight = self.weight.value();
+        if weight == 0.0 {
+            bail!("{metric} has no value: every case has a weight of 0, or no target");
+        }
+        Ok(self.sums.each_ref().map(|sum| (sum.value() / weight).min(1.0)))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +80,7 @@ pub struct Summary {
     pub notes: [(&'static str, u64); 4],
     pub ties: Ties,
     pub depth: Option<u32>,
+    pub is_weighted: bool,
 }
 
 /// `value * ONE` for a value in [0, 1], by shifting its bits: the cast is a slow library call.
@@ -83,6 +117,7 @@ impl Tally {
             skipped: 0,
             missing: 0,
             unmatched: 0,
+            weighted: 0,
         }
     }
 
@@ -109,7 +144,7 @@ impl Tally {
 
     /// Like [`Self::add`], on several threads. If it is interrupted, nothing has been added.
     pub fn add_in_parallel(&mut self, ranks: &Ranks, runner: &Runner<'_>) -> Result<()> {
-        let plain = ranks.ties.is_empty() && ranks.above.is_single();
+        let plain = !self.is_weighted(ranks) && ranks.ties.is_empty() && ranks.above.is_single();
         let cost = if plain { 16 } else { 256 * self.metrics.len() };
         let slots = ranks.above.values.len();
         let jobs = blocks(0..ranks.len(), (1 << 20) / cost * ranks.len() / slots.max(1));
@@ -127,6 +162,21 @@ impl Tally {
         Ok(())
     }
 
+    /// Whether cases count unequally in some metric.
+    fn is_weighted(&self, ranks: &Ranks) -> bool {
+        !ranks.weights.is_empty() || self.metrics.iter().any(Metric::is_pooled)
+    }
+
+    /// Replaces what the ranks have said of their depth.
+    pub fn set_depth(&mut self, depth: Depth) {
+        self.depth = depth;
+    }
+
+    /// How many cases have been scored.
+    pub fn cases(&self) -> u64 {
+        self.cases
+    }
+
     fn add_notes(&mut self, ranks: &Ranks) {
         self.depth.merge(ranks.depth);
         self.missing += ranks.missing.len() as u64;
@@ -137,6 +187,13 @@ impl Tally {
 
     fn add_cases(&mut self, ranks: &Ranks, cases: Range<usize>, runner: &Runner<'_>) {
         let (mut case, mut runs) = (Case::default(), Default::default());
+        if self.is_weighted(ranks) {
+            for index in cases {
+                case.load(ranks, index);
+                self.add_case(&case, ranks, index, 1, &mut runs, runner);
+            }
+            return;
+        }
         let worthless = self.deepest_cutoff().unwrap_or(NO_TARGET)..NO_TARGET;
         // Each bin's number of cases, and one of them.
         let mut bins = vec![(0, 0); BINS.min(2 * cases.len())];
@@ -150,44 +207,56 @@ impl Tally {
                 self.cases += 1;
             } else {
                 case.load(ranks, index);
-                self.add_case(&case, 1, &mut runs, runner);
+                self.add_case(&case, ranks, index, 1, &mut runs, runner);
             }
         }
         for (times, index) in bins.into_iter().filter(|&(times, _)| times > 0) {
             case.load(ranks, index);
-            self.add_case(&case, times, &mut runs, runner);
+            self.add_case(&case, ranks, index, times, &mut runs, runner);
         }
     }
 
-    fn add_case(&mut self, case: &Case, times: u64, runs: &mut [Vec<Run>; 3], runner: &Runner<'_>) {
+    /// `case` holds the case of `ranks` at `index`. Only unweighted cases come several `times`.
+    fn add_case(
+        &mut self,
+        case: &Case,
+        ranks: &Ranks,
+        index: usize,
+        times: u64,
+        runs: &mut [Vec<Run>; 3],
+        runner: &Runner<'_>,
+    ) {
         if !case.has_target() {
             self.skipped += times;
             return;
         }
         let (is_tied, mut rule_matters) = (case.is_tied(), false);
+        let has_weight = !ranks.weights.is_empty();
         let rules = [self.ties, Ties::Pessimistic, Ties::Optimistic];
         for (rule, runs) in rules.into_iter().zip(&mut *runs).take(if is_tied { 3 } else { 1 }) {
             case.arrange(rule, runs);
         }
         for (metric, total) in self.metrics.iter().zip(&mut self.totals) {
-            let value = |rule: usize| fixed(case.value(metric, &runs[rule], runner));
-            let mut values = [0; 3];
+            let value = |rule: usize| case.value(metric, &runs[rule], runner);
+            let mut values = [0.0; 3];
             if is_tied {
-                values = [0, value(1), value(2)];
+                values = [0.0, value(1), value(2)];
                 // Where the order cannot matter, every rule gives the very same bits.
                 values[0] = if values[1] == values[2] { values[1] } else { value(0) };
                 rule_matters |= values[1] != values[2];
             } else {
                 values.fill(value(0));
             }
-            total
-                .sums
-                .iter_mut()
-                .zip(values)
-                .for_each(|(sum, value)| *sum += value * u128::from(times));
+            if has_weight || metric.is_pooled() {
+                total.weighted.add(values, weight(ranks, index, metric));
+            } else {
+                let sums = total.sums.iter_mut().zip(values);
+                sums.for_each(|(sum, value)| *sum += fixed(value) * u128::from(times));
+            }
             total.open |= case.is_open(metric);
         }
         self.cases += times;
+        self.weighted += u64::from(has_weight);
         self.tied += times * u64::from(rule_matters);
     }
 
@@ -204,15 +273,20 @@ impl Tally {
                 describe(self)
             );
         }
+        if self.cases > 0 && other.cases > 0 && (self.weighted > 0) != (other.weighted > 0) {
+            bail!("cannot add cases with weights to cases with none; give all of them weights");
+        }
         for (metric, total) in self.metrics.iter().zip(&mut self.totals) {
             let twins = other.metrics.iter().zip(&other.totals).filter(|(twin, _)| *twin == metric);
             for (_, added) in twins {
                 total.sums.iter_mut().zip(added.sums).for_each(|(sum, added)| *sum += added);
+                total.weighted.merge(&added.weighted);
                 total.open |= added.open;
             }
         }
         self.depth.merge(other.depth);
         self.cases += other.cases;
+        self.weighted += other.weighted;
         self.tied += other.tied;
         self.skipped += other.skipped;
         self.missing += other.missing;
@@ -233,7 +307,10 @@ impl Tally {
             if total.open {
                 self.depth.check(&metric.name, metric.cutoff)?;
             }
-            let [mean, worst, best] = total.sums.map(|sum| sum as f64 / ONE / self.cases as f64);
+            let [mean, worst, best] = match self.weighted > 0 || metric.is_pooled() {
+                true => total.weighted.means(&metric.name)?,
+                false => total.sums.map(|sum| sum as f64 / ONE / self.cases as f64),
+            };
             Ok(Figure { name: metric.name.clone(), mean, tie_range: (worst, best) })
         };
         Ok(Summary {
@@ -247,6 +324,7 @@ impl Tally {
             ],
             ties: self.ties,
             depth: self.depth.known(),
+            is_weighted: self.weighted > 0,
         })
     }
 }

@@ -12,7 +12,7 @@ use super::stored::{Element, Location, StoredArray};
 use crate::options::ReadSettings;
 use crate::source;
 
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
 const MARKER: &str = "ranktally_ranks";
 
 pub fn is_saved_ranks(path: &Path) -> Result<bool> {
@@ -36,10 +36,10 @@ fn load_unnamed(path: &Path) -> Result<Ranks> {
     let arrays = source::open(path, &ReadSettings::default()).and_then(list_arrays);
     let mut members = Members(arrays.map_err(damaged)?);
     match members.number(MARKER).map_err(damaged)? {
-        VERSION => members.ranks().map_err(damaged),
+        version @ 1..=VERSION => members.ranks(version).map_err(damaged),
         version => bail!(
-            "the file holds ranks in format {version}, and ranktally {} reads format {VERSION}; \
-             upgrade ranktally, or save the ranks again",
+            "the file holds ranks in format {version}, and ranktally {} reads up to format \
+             {VERSION}; upgrade ranktally, or save the ranks again",
             env!("CARGO_PKG_VERSION")
         ),
     }
@@ -85,7 +85,7 @@ impl Members {
         }
     }
 
-    fn ranks(&mut self) -> Result<Ranks> {
+    fn ranks(&mut self, version: u64) -> Result<Ranks> {
         let ties = self.take::<u32>("ties", DType::U32)?;
         let (ties, []) = ties.as_chunks() else { bail!("ties must come in pairs") };
         let parts = 0..self.number("key_parts")?;
@@ -104,6 +104,7 @@ impl Members {
                 stopped: self.optional("stopped")?.map(|[depth]| depth),
             },
             keys: Keys::new(keys),
+            weights: if version > 1 { self.take("weights", DType::F64)? } else { Vec::new() },
             missing: self.sizes("missing")?,
             unmatched: self.number("unmatched")?,
         };

@@ -159,6 +159,7 @@ impl<'a> Builder<'a> {
             ColumnType::Key if value.is_nan() => return self.empty_cell(),
             _ if value.is_nan() => self.null(),
             ColumnType::Raw | ColumnType::Label => {
+                self.mark(Marks::FLOAT);
                 return self.string(value.to_string().as_bytes());
             }
             _ => self.typed_id(Id::from_float(value, digits)?, Types::INT),
@@ -177,7 +178,10 @@ impl<'a> Builder<'a> {
 
     pub fn boolean(&mut self, value: bool) -> Result<()> {
         match self.spec.kind {
-            ColumnType::Label | ColumnType::Raw => self.string(value.to_string().as_bytes()),
+            ColumnType::Label | ColumnType::Raw => {
+                self.mark(Marks::BOOLEAN);
+                self.string(value.to_string().as_bytes())
+            }
             ColumnType::Number | ColumnType::Numbers => self.int(value.into()),
             _ => Err(Error::value(format!("{value} is not an id"))
                 .hint(Hint::column("gain", &[&self.spec.name]).because("if it marks the targets"))),

@@ -48,7 +48,9 @@ impl ColumnSpec {
     }
 
     pub fn into_category(self) -> Self {
-        Self { kind: ColumnType::Label, spelling: Spelling::Text, is_category: true, ..self }
+        // Version 1.0 is not to be shown as 1.
+        let spelling = if self.spelling == Spelling::Auto { Spelling::Text } else { self.spelling };
+        Self { kind: ColumnType::Label, spelling, is_category: true, ..self }
     }
 
     #[inline]

@@ -49,6 +49,10 @@ bitflags::bitflags! {
         const FRACTION = 1 << 20;
         /// A file of one column has a blank line, which could be an empty cell.
         const BLANK_LINE = 1 << 21;
+
+        /// A label had this type before it was spelled out.
+        const BOOLEAN = 1 << 22;
+        const FLOAT = 1 << 23;
     }
 }
 

@@ -3,57 +3,22 @@
 use std::borrow::Cow;
 
 use ranktally_core::cases::{Cases, Targets};
-use ranktally_core::ids::{ABSENT, Id, Ids, Index, Keys, Lists};
+use ranktally_core::ids::{Id, Ids, Index, Keys, Lists};
 use ranktally_core::masks::{self, RowProfile};
-use ranktally_core::{Error, Hint, Result, Runner};
+use ranktally_core::{Error, Hint, Result};
 
-use super::Outcome;
+use super::exclusions::{Exclusions, KeyedLists};
 use super::plan::{Opened, SideInput, table_of};
+use super::sink::Collected;
 use super::work::Work;
 use crate::cells::Marks;
-use crate::columns::{Role, listed};
-use crate::join::{
-    DeferredChecks, FirstValues, IdExamples, TargetColumns, TargetTable, find_cases,
-};
-use crate::layout::{KeyColumn, Pairing, Shape, TargetLayout, key_names, pair_keys};
+use crate::columns::Role;
+use crate::join::{DeferredChecks, FirstValues, IdExamples, Labels, TargetColumns, TargetTable};
+use crate::layout::{KeyColumn, Pairing, Shape, TargetLayout, key_names};
 use crate::options::Options;
 use crate::tables::Table;
 
-/// Exclusions that are not a column of the targets.
-pub enum Exclusions<'a> {
-    ByRow(Cow<'a, Lists<'a>>),
-    ByKey(Box<KeyedLists>),
-}
-
-pub struct KeyedLists {
-    pub index: Index,
-    lists: Lists<'static>,
-    /// Which part of a case's key each column of the index is.
-    parts: Vec<usize>,
-}
-
-impl KeyedLists {
-    /// The row of each case's key, or `ABSENT`.
-    pub fn find(&self, keys: &[Ids<'_>], check_spelling: bool) -> Result<Vec<u32>> {
-        let keys: Vec<_> = self.parts.iter().map(|&part| keys[part].clone()).collect();
-        find_cases(&self.index, &keys, 0..keys[0].len(), check_spelling)
-    }
-
-    /// The list of each key, which is empty if there is none; and whether any key has one.
-    fn look_up(&self, keys: &[Ids<'_>], options: &Options) -> Result<(Lists<'static>, bool)> {
-        let found = self.find(keys, options.rules.check_spelling)?;
-        let mut lists = Lists::default();
-        lists.ids.types = self.lists.ids.types;
-        for &row in &found {
-            match row {
-                ABSENT => lists.end_row(),
-                row => lists.append_rows(&self.lists, row as usize..row as usize + 1),
-            }
-        }
-        Ok((lists, found.iter().any(|&row| row != ABSENT)))
-    }
-}
-
+#[derive(Default)]
 pub struct Given<'a> {
     /// `None` if they are among the predictions.
     pub targets: Option<Cow<'a, Targets<'a>>>,
@@ -61,7 +26,10 @@ pub struct Given<'a> {
     /// The keys of the targets, unless they are in `index`.
     pub keys: Keys,
     pub index: Option<Index>,
-    pub labels: Keys,
+    /// Each case's weight, and its number among `labels`; empty if the targets have none.
+    pub weights: Vec<f64>,
+    pub groups: Vec<u32>,
+    pub labels: Labels,
     pub row_numbers: Keys,
     /// The targets are paired by row, which their keys allow only if the predictions' index agrees.
     pub needs_same_index: bool,
@@ -71,24 +39,10 @@ pub struct Given<'a> {
 
 impl<'a> Given<'a> {
     pub fn read(work: &'a Work<'a>) -> Result<Self> {
-        let mut given = Self {
-            targets: None,
-            exclude: None,
-            keys: Keys::default(),
-            index: None,
-            labels: Keys::default(),
-            row_numbers: Keys::default(),
-            needs_same_index: false,
-            lines: None,
-        };
+        let mut given = Self::default();
         match &work.tables.targets {
             Some(Opened::Table(table)) => {
                 given.read_targets(work, table).map_err(|error| table.blame(error))?
-            }
-            Some(Opened::Rows(_)) if !work.options.labels.is_empty() => {
-                return Err(Error::value(
-                    "the targets are an array, so they have no columns to group or slice by",
-                ));
             }
             Some(Opened::Rows(rows)) => {
                 given.targets = Some(Cow::Borrowed(&rows.rows));
@@ -119,7 +73,7 @@ impl<'a> Given<'a> {
         work.note_targets(&read.targets, table.sparse_width.is_none());
         self.lines = first_values(table, layout, columns, &read, Role::Target)?;
         if work.plan.layout.pairing == Pairing::ByKey {
-            self.index = Some(group(&mut read, layout, columns, work.runner)?);
+            self.index = Some(read.group(layout, columns, work.runner)?);
         } else if !work.has_no_key() {
             // A file is paired by its order, and its keys then name the cases.
             let checked = match table.file.is_some() && !table.schema().is_mapping {
@@ -131,14 +85,23 @@ impl<'a> Given<'a> {
                 None => checked?,
             }
         }
-        read.labels.columns.truncate(work.options.labels.len());
         self.targets = Some(Cow::Owned(read.targets));
         self.exclude = read.exclude.map(|lists| Exclusions::ByRow(Cow::Owned(lists)));
-        (self.keys, self.labels, self.row_numbers) = (read.keys, read.labels, read.row_numbers);
+        (self.keys, self.row_numbers) = (read.keys, read.row_numbers);
+        (self.weights, self.groups, self.labels) = (read.weights, read.groups, read.labels);
         Ok(())
     }
 
     fn read_exclusions(&mut self, work: &Work<'_>, table: &Table, side: &SideInput) -> Result<()> {
+        let layout = &work.plan.layout;
+        let target_keys = layout.targets.as_ref().map_or(&[][..], |targets| &targets.keys);
+        if !target_keys.is_empty() && !side.layout.keys.is_empty() {
+            let index = self.index.as_ref();
+            let keys = index.map_or(&self.keys.columns[..], Index::columns);
+            let lists = work.join_exclusions(table, side, target_keys, keys, index)?;
+            self.exclude = Some(Exclusions::ByRow(Cow::Owned(lists)));
+            return Ok(());
+        }
         let mut read = TargetTable::read(table, &side.columns, work.runner)?;
         let cases = self.targets.as_ref().map(|targets| targets.lists.len());
         if let Some(lines) = first_values(table, &side.layout, &side.columns, &read, Role::Exclude)?
@@ -152,21 +115,13 @@ impl<'a> Given<'a> {
         if table.sparse_width.is_none() && !work.is_matrix() {
             masks::check_exclusions(&read.targets.lists, None, &work.options.rules.padding)?;
         }
-        let layout = &work.plan.layout;
-        let own_keys =
-            layout.targets.as_ref().map(|targets| &targets.keys).filter(|keys| !keys.is_empty());
-        let case_keys = own_keys.unwrap_or(&layout.rankings.keys);
-        if side.layout.keys.is_empty() || case_keys.is_empty() {
+        if side.layout.keys.is_empty() || layout.rankings.keys.is_empty() {
             check_labels_are_rows(table, &side.layout, &read)?;
             self.exclude = Some(Exclusions::ByRow(Cow::Owned(read.targets.lists)));
             return Ok(());
         }
-        let keyed = keyed_lists(&mut read, side, case_keys, work.runner)?;
-        let keys = self.index.as_ref().map_or(&self.keys.columns[..], Index::columns);
-        self.exclude = Some(match own_keys {
-            Some(_) => Exclusions::ByRow(Cow::Owned(work.look_up(&keyed, keys)?)),
-            None => Exclusions::ByKey(Box::new(keyed)),
-        });
+        let keyed = KeyedLists::new(&mut read, side, &layout.rankings.keys, work.runner)?;
+        self.exclude = Some(Exclusions::ByKey(Box::new(keyed)));
         Ok(())
     }
 
@@ -234,18 +189,19 @@ impl<'a> Given<'a> {
         Ok(())
     }
 
-    /// Gives the outcome the keys and labels of the targets, if they have any.
-    pub fn name_cases(self, work: &Work<'_>, mut outcome: Outcome) -> Outcome {
-        let keys = self.index.map_or(self.keys, |index| Keys::new(index.into_columns()));
-        let mut specs = &work.plan.rankings.keys;
-        if let Some(columns) = work.plan.targets.as_ref().filter(|_| !keys.is_absent()) {
-            specs = &columns.keys;
-            outcome.ranks.keys = if outcome.tally.is_none() { keys } else { Keys::default() };
+    /// Gives the cases the keys of the targets, if those have any. Returns the names of the keys.
+    pub fn name_cases(self, work: &Work<'_>, collected: &mut Collected) -> Vec<String> {
+        let layout = &work.plan.layout;
+        let mut keys = self.index.map_or(self.keys, |index| Keys::new(index.into_columns()));
+        let Some(targets) = layout.targets.as_ref().filter(|_| !keys.is_absent()) else {
+            return key_names(&layout.rankings.keys);
+        };
+        if work.tally.is_none() {
+            // The labels that were joined on are no part of a case's name.
+            keys.columns.truncate(targets.keys.len());
+            collected.set_keys(keys);
         }
-        if self.targets.is_some() {
-            outcome.labels = self.labels;
-        }
-        Outcome { key_names: specs.iter().map(|spec| spec.name.clone()).collect(), ..outcome }
+        key_names(&targets.keys)
     }
 }
 
@@ -275,24 +231,13 @@ impl Work<'_> {
             ..DeferredChecks::default()
         });
     }
-
-    /// The exclusions of some cases, by their keys.
-    pub fn look_up(&self, keyed: &KeyedLists, keys: &[Ids<'_>]) -> Result<Lists<'static>> {
-        let (lists, is_any_found) = keyed.look_up(keys, self.options)?;
-        let is_compared = !lists.is_empty() && !keyed.index.is_empty();
-        self.note(DeferredChecks {
-            any_exclusion_matched: is_compared.then_some(is_any_found),
-            ..DeferredChecks::default()
-        });
-        Ok(lists)
-    }
 }
 
 fn ids_name(columns: &TargetColumns) -> String {
     columns.ids.as_ref().map(|spec| spec.name.clone()).unwrap_or_default()
 }
 
-fn first_values(
+pub fn first_values(
     table: &Table,
     layout: &TargetLayout,
     columns: &TargetColumns,
@@ -307,42 +252,6 @@ fn first_values(
     // What no number of rankings could settle is refused at once.
     lines.check(table.marks(&ids_name(columns)), role, true)?;
     Ok(Some(lines))
-}
-
-fn group(
-    read: &mut TargetTable,
-    layout: &TargetLayout,
-    columns: &TargetColumns,
-    runner: &Runner<'_>,
-) -> Result<Index> {
-    let rows = read.len();
-    let index = read.group(columns, runner)?;
-    match &layout.if_several_rows {
-        Some(error) if index.len() < rows => Err(error.clone()),
-        _ => Ok(index),
-    }
-}
-
-pub fn keyed_lists(
-    read: &mut TargetTable,
-    side: &SideInput,
-    case_keys: &[KeyColumn],
-    runner: &Runner<'_>,
-) -> Result<KeyedLists> {
-    let Some(mut pairs) = pair_keys(case_keys, &side.layout.keys, true) else {
-        let [ours, theirs] = [case_keys, &side.layout.keys].map(|keys| listed(&key_names(keys)));
-        let reason = format!("the cases are keyed by {ours} but these rows by {theirs}");
-        return Err(Error::value(reason).hint(Hint::column("key", &["NAME"])));
-    };
-    pairs.sort_by_key(|&(_, theirs)| theirs);
-    read.keys.columns =
-        pairs.iter().map(|&(_, theirs)| read.keys.columns[theirs].clone()).collect();
-    let index = group(read, &side.layout, &side.columns, runner)?;
-    Ok(KeyedLists {
-        index,
-        lists: read.targets.lists.clone(),
-        parts: pairs.iter().map(|&(ours, _)| ours).collect(),
-    })
 }
 
 /// Whether the keys are 0, 1, 2 and so on, and so say no more than the order of the rows.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::plan::{Opened, Plan, Tables, table_of};
 use crate::columns::Role;
 use crate::join::TargetColumns;
-use crate::layout::{Pairing, Shape, TargetIds, TargetLayout};
+use crate::layout::{KeyColumn, Pairing, Shape, TargetIds, TargetLayout, pair_keys};
 use crate::options::InputName;
 use crate::tables::Table;
 
@@ -23,6 +23,9 @@ pub struct Description {
     /// Unused columns that must not have two values for one key.
     #[serde(skip)]
     pub checked: Vec<String>,
+    /// The columns of the parts of the key that every input has, in the same order for each.
+    #[serde(skip)]
+    pub common_keys: Vec<String>,
 }
 
 pub type Inputs = Vec<(String, Description)>;
@@ -34,11 +37,19 @@ impl Description {
         }
     }
 
+    fn add_labels(&mut self, names: &[String]) {
+        for name in names {
+            self.columns.entry("by").or_default().push(name.clone());
+        }
+    }
+
     fn add_targets(&mut self, layout: &TargetLayout, columns: &TargetColumns, role: Role) {
         self.add(Role::Key, layout.keys.iter().map(|key| &key.name));
         self.add(role, columns.ids.iter().map(|spec| &spec.name));
         self.add(Role::Gain, &layout.gain);
         self.add(Role::Exclude, &layout.exclude);
+        self.add(Role::Weight, &layout.weight);
+        self.add_labels(&layout.labels);
         self.checked.extend(layout.constants.iter().cloned());
     }
 
@@ -86,6 +97,11 @@ fn predictions(tables: &Tables<'_>, plan: &Plan) -> Description {
     let own = &plan.layout.rankings;
     let mut description = Description { checked: own.constants.clone(), ..Description::default() };
     description.add(Role::Key, own.keys.iter().map(|key| &key.name));
+    description.add(Role::Exclude, &own.exclude);
+    description.add(Role::Weight, &own.weight);
+    description.add(Role::Run, own.runs.iter().map(|&at| &own.labels[at]));
+    description.add_labels(&own.labels);
+    description.add_labels(&own.shared);
     let layout = match &own.shape {
         Shape::List(_) => "list",
         Shape::Wide(_) => "wide",
@@ -164,5 +180,31 @@ pub fn inputs(tables: &Tables<'_>, plan: &Plan) -> Inputs {
             ));
         }
     }
-    [ours.finish(&tables.predictions)].into_iter().chain(others).collect()
+    let mut all: Inputs = [ours.finish(&tables.predictions)].into_iter().chain(others).collect();
+    for (name, keys) in common_keys(plan) {
+        if let Some((_, description)) = all.iter_mut().find(|(own, _)| *own == name.to_string()) {
+            description.common_keys = keys;
+        }
+    }
+    all
+}
+
+/// Exclusions may have only some parts of the cases' keys, such as the user of each step.
+fn common_keys(plan: &Plan) -> [(InputName, Vec<String>); 3] {
+    let rankings = &plan.layout.rankings.keys;
+    let targets = plan.layout.targets.as_ref().map_or(&[][..], |own| &own.keys);
+    let exclude = plan.exclude.as_ref().map_or(&[][..], |own| &own.layout.keys);
+    let pairs = pair_keys(if targets.is_empty() { rankings } else { targets }, exclude, true);
+    let (ours, theirs): (Vec<_>, Vec<_>) = match pairs.filter(|pairs| !pairs.is_empty()) {
+        Some(pairs) => pairs.into_iter().unzip(),
+        None => ((0..rankings.len()).collect(), Vec::new()),
+    };
+    let names = |keys: &[KeyColumn], parts: &[usize]| {
+        parts.iter().filter_map(|&part| Some(keys.get(part)?.name.clone())).collect()
+    };
+    [
+        (InputName::Predictions, names(rankings, &ours)),
+        (InputName::Targets, names(targets, &ours)),
+        (InputName::Exclude, names(exclude, &theirs)),
+    ]
 }

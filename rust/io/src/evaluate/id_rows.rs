@@ -1,6 +1,6 @@
 //! Targets or exclusions in the order of the cases, and the forms that could be mistaken for ids.
 
-use ranktally_core::cases::Targets;
+use ranktally_core::cases::{Rules, Targets};
 use ranktally_core::ids::Lists;
 use ranktally_core::padding::Padding;
 use ranktally_core::scores::Columns;
@@ -17,14 +17,19 @@ pub struct IdRows<'a> {
 
 impl<'a> IdRows<'a> {
     /// `columns` are those of the scores, if there are scores.
-    pub fn into_targets(
-        mut self,
-        columns: Option<&Columns>,
-        padding: &Padding,
-    ) -> Result<Targets<'a>> {
+    pub fn into_targets(mut self, columns: Option<&Columns>, rules: &Rules) -> Result<Targets<'a>> {
         self.name_sparse("targets", columns)?;
         if self.is_matrix {
-            masks::check_ids("targets", &self.rows.lists, columns.map(Columns::len), padding)?;
+            masks::check_ids(
+                "targets",
+                &self.rows.lists,
+                columns.map(Columns::len),
+                &rules.padding,
+            )?;
+        }
+        // A scan applies the rules on gains only to targets that have some.
+        if self.rows.gains.is_empty() && !rules.keeps_plain_targets() {
+            self.rows.gains = vec![1.0; self.rows.lists.ids.len()];
         }
         Ok(self.rows)
     }

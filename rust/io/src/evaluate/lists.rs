@@ -6,11 +6,11 @@ use ranktally_core::cases::Cases;
 use ranktally_core::ids::{ABSENT, Bounds, Id, Ids, Index, Keys, Lists};
 use ranktally_core::{Error, Hint, Ranks, Result};
 
-use super::Outcome;
+use super::attributes::{Attributes, take_values};
 use super::cases::Given;
 use super::order::{RepeatFinder, check_falling, listed_twice, orient, out_of_order, pair_hits};
 use super::repeats::{Repeats, note_runs};
-use super::sink::{Position, Sink};
+use super::sink::{Collected, Position, Sink};
 use super::work::{Rankings, Work};
 use crate::cells::{Column, ColumnSpec, Marks};
 use crate::columns::Role;
@@ -27,20 +27,19 @@ struct ListBatch {
     has_pairs: bool,
 }
 
-pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
-    let outcome = match (given.cases(work.options), &given.index) {
-        (Some(cases), Some(index)) => rank_joined(work, &cases, index)?,
-        _ => rank_in_order(work, &given)?,
-    };
-    Ok(given.name_cases(work, outcome))
+pub fn rank(work: &Work<'_>, given: &Given<'_>) -> Result<Collected> {
+    match (given.cases(work.options), &given.index) {
+        (Some(cases), Some(index)) => rank_joined(work, given, &cases, index),
+        _ => rank_in_order(work, given),
+    }
 }
 
-fn take_ids(columns: &mut impl Iterator<Item = Column>, specs: &[ColumnSpec]) -> Keys {
-    Keys::new(columns.take(specs.len()).map(|column| column.lists.ids).collect())
+pub fn take_ids(columns: &mut impl Iterator<Item = Column>, specs: &[ColumnSpec]) -> Keys {
+    Keys::new(columns.take(specs.len()).map(Column::into_ids).collect())
 }
 
 /// Pairs rows with the given targets by their order, or with the targets that the rows carry.
-fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
+fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Collected> {
     let (table, own) = (&work.tables.predictions, &work.plan.rankings);
     let inline = work.plan.targets.as_ref().filter(|_| work.plan.layout.pairing == Pairing::Inline);
     // A tally needs no keys, unless they tie the rows to something or a check needs them.
@@ -57,6 +56,7 @@ fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
         &own.constants,
         &own.items,
         &own.order,
+        &own.attributes.all(),
         &inline.map(|own| own.all()).unwrap_or_default(),
     ]
     .concat();
@@ -69,7 +69,7 @@ fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
         .min();
 
     let (sink, repeats, lines, rows) =
-        (Sink::new(work), Repeats::default(), FirstValues::default(), AtomicU64::new(0));
+        (Sink::new(work, given), Repeats::default(), FirstValues::default(), AtomicU64::new(0));
     let order = if expected.is_some() { Order::Numbered } else { Order::Any };
     table.scan(&specs, order, work.runner, &|batch: Batch| {
         rows.fetch_add(batch.rows as u64, Relaxed);
@@ -79,6 +79,8 @@ fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
         let by_key = |error: Error| error.with_key(|row| keys.describe(row));
         note_runs(work, &take_ids(&mut columns, &own.constants));
         let lists = ListBatch::decode(work, &mut columns).map_err(by_key)?;
+        let Attributes { groups, weights, exclude } = work.attributes(&mut columns)?;
+        own.attributes.check_weights(&weights).map_err(by_key)?;
         if work.plan.layout.rankings.is_unnamed_lines {
             lines.add(&lists.column.lists);
         }
@@ -91,27 +93,29 @@ fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
             .map_err(by_key)?;
         let looked_up =
             given.keyed_exclusions().map(|keyed| work.look_up(keyed, &keys.columns)).transpose()?;
+        let exclude = exclude.or(looked_up);
         let rules = &work.options.rules;
         let ranks = match (&read, given.cases(work.options)) {
             (Some(read), _) => {
                 repeats.add_cases(
                     work,
                     batch.part,
-                    &keys,
+                    (&keys, &groups),
                     lists.column.lists.bounds.longest() > 1,
                     &read.targets.lists,
                 );
                 lists.note_inline_targets(work, &read.targets);
-                let exclude = looked_up
-                    .or_else(|| given.exclusions_by_row().map(|all| all.take(span.clone())));
-                let exclude = read.exclude.as_ref().or(exclude.as_ref());
-                lists.rank(work, &Cases { targets: &read.targets, exclude, rules }, 0)
+                let exclude =
+                    exclude.or_else(|| given.exclusions_by_row().map(|all| all.take(span.clone())));
+                let cases = Cases { targets: &read.targets, exclude: exclude.as_ref(), rules };
+                lists.rank(work, &groups, &cases, 0)
             }
             (None, Some(cases)) => {
                 check_row_numbers(work, given, &keys, &numbers, span.start)?;
-                match &looked_up {
+                match &exclude {
                     Some(exclude) => lists.rank(
                         work,
+                        &groups,
                         &Cases {
                             targets: &cases.targets.take(span),
                             exclude: Some(exclude),
@@ -119,17 +123,13 @@ fn rank_in_order(work: &Work<'_>, given: &Given<'_>) -> Result<Outcome> {
                         },
                         0,
                     ),
-                    None => lists.rank(work, &cases, span.start),
+                    None => lists.rank(work, &groups, &cases, span.start),
                 }
             }
             (None, None) => unreachable!("targets are inline or given"),
         };
-        let ranks = Ranks { keys: Keys::default(), ..ranks.map_err(by_key)? };
-        sink.add(
-            Position::From(batch.first_row),
-            Ranks { keys, ..ranks },
-            read.map(|read| read.labels).unwrap_or_default(),
-        )
+        let ranks = ranks.map_err(by_key)?;
+        sink.add(Position::From(batch.first_row), Ranks { keys, weights, ..ranks }, &groups)
     })?;
     let rows = rows.into_inner() as usize;
     if work.plan.layout.rankings.is_unnamed_lines {
@@ -196,31 +196,39 @@ fn check_row_numbers(
     Ok(())
 }
 
-fn rank_joined(work: &Work<'_>, cases: &Cases<'_>, index: &Index) -> Result<Outcome> {
+fn rank_joined(
+    work: &Work<'_>,
+    given: &Given<'_>,
+    cases: &Cases<'_>,
+    index: &Index,
+) -> Result<Collected> {
     let own = &work.plan.rankings;
     cases.check(("predictions", Default::default()))?;
-    let (sink, claims) = (Sink::new(work), Claims::default());
-    let specs = [&own.keys[..], &own.items, &own.order].concat();
+    let (sink, claims) = (Sink::new(work, given), Claims::default());
+    let specs = [&own.keys[..], &own.items, &own.order, &own.attributes.all()].concat();
     work.tables.predictions.scan(&specs, Order::Any, work.runner, &|batch: Batch| {
         let mut columns = batch.columns.into_iter();
         let keys = take_ids(&mut columns, &own.keys);
         let by_key = |error: Error| error.with_key(|row| keys.describe(row));
         let mut lists = ListBatch::decode(work, &mut columns).map_err(by_key)?;
-        let matched = Matched::find(work, index, &keys, &claims).map_err(by_key)?;
+        let mut attributes = work.attributes(&mut columns)?;
+        let matched = Matched::find(work, index, (&keys, &attributes.groups), &claims, &sink);
+        let matched = matched.map_err(by_key)?;
         if matched.rows.len() < batch.rows {
             lists.column = lists.column.take(matched.rows.iter().copied());
+            attributes = attributes.take(matched.rows.iter().copied());
         }
+        let Attributes { groups, weights, exclude } = attributes;
         let in_order = matched.cases.iter().map(|&case| case as usize);
-        let (targets, exclude) =
-            (cases.targets.take(in_order.clone()), cases.exclude.map(|all| all.take(in_order)));
-        let ranks = lists.rank(
-            work,
-            &Cases { targets: &targets, exclude: exclude.as_ref(), rules: cases.rules },
-            0,
-        );
+        let targets = cases.targets.take(in_order.clone());
+        let exclude = exclude.or_else(|| cases.exclude.map(|all| all.take(in_order)));
+        let cases = Cases { targets: &targets, exclude: exclude.as_ref(), rules: cases.rules };
+        let ranks = own
+            .attributes
+            .check_weights(&weights)
+            .and_then(|()| lists.rank(work, &groups, &cases, 0));
         let ranks = ranks.map_err(|error| by_key(error.map_case(|at| matched.rows[at])))?;
-        let unmatched = (batch.rows - matched.rows.len()) as u64;
-        sink.add(Position::Cases(matched.cases), Ranks { unmatched, ..ranks }, Keys::default())
+        sink.add(Position::Cases(matched.cases), Ranks { weights, ..ranks }, &groups)
     })?;
     finish_join(work, sink, cases, index, &claims)
 }
@@ -232,10 +240,10 @@ pub fn finish_join(
     cases: &Cases<'_>,
     index: &Index,
     claims: &Claims,
-) -> Result<Outcome> {
-    let lost = claims.unclaimed(cases.len());
-    let unanswered = work.unanswered(cases, index, &lost)?;
-    sink.add(Position::Cases(lost), unanswered, Keys::default())?;
+) -> Result<Collected> {
+    let missing = work.groups.find_missing(index, claims);
+    let unanswered = work.unanswered(cases, index, &missing)?;
+    sink.add(Position::Cases(missing.cases), unanswered, &missing.groups)?;
     Ok(sink.finish(None))
 }
 
@@ -246,8 +254,14 @@ pub struct Matched {
 }
 
 impl Matched {
-    /// An error's case is its row.
-    pub fn find(work: &Work<'_>, index: &Index, keys: &Keys, claims: &Claims) -> Result<Self> {
+    /// Tells the sink of the other rows. An error's case is its row.
+    pub fn find(
+        work: &Work<'_>,
+        index: &Index,
+        (keys, groups): (&Keys, &[u32]),
+        claims: &Claims,
+        sink: &Sink<'_>,
+    ) -> Result<Self> {
         let count = keys.columns[0].len();
         let mut cases =
             find_cases(index, &keys.columns, 0..count, work.options.rules.check_spelling)?;
@@ -259,8 +273,11 @@ impl Matched {
             unmatched_key,
             ..DeferredChecks::default()
         });
+        let unmatched = (0..count).filter(|&row| cases[row] == ABSENT);
+        sink.add_unmatched(count - rows.len(), &take_values(groups, unmatched));
         cases.retain(|&case| case != ABSENT);
-        let Some(at) = claims.claim(&cases) else { return Ok(Self { rows, cases }) };
+        let groups = take_values(groups, rows.iter().copied());
+        let Some(at) = claims.claim(&cases, &groups) else { return Ok(Self { rows, cases }) };
         let mut error =
             Error::value("the key is repeated: it has two rankings; keep one").in_case(rows[at]);
         error =
@@ -326,7 +343,13 @@ impl ListBatch {
         work.note(DeferredChecks { has_other_length, ..DeferredChecks::default() });
     }
 
-    fn rank(&self, work: &Work<'_>, cases: &Cases<'_>, first_case: usize) -> Result<Ranks> {
+    fn rank(
+        &self,
+        work: &Work<'_>,
+        groups: &[u32],
+        cases: &Cases<'_>,
+        first_case: usize,
+    ) -> Result<Ranks> {
         let Column { lists, numbers, marks, .. } = &self.column;
         if marks.contains(Marks::MAP) && work.tables.predictions.file.is_some() {
             let mut finder = RepeatFinder::new(lists);
@@ -343,7 +366,11 @@ impl ListBatch {
             });
         }
         Ok(work
-            .rank(Rankings { lists, scores: self.is_scored.then_some(numbers) }, cases, first_case)?
+            .rank(
+                Rankings { lists, scores: self.is_scored.then_some(numbers), groups },
+                cases,
+                first_case,
+            )?
             .ranks)
     }
 }

@@ -10,13 +10,13 @@ use ranktally_core::scores::{Columns, Goal, Plan, Totals, scan_scores};
 use ranktally_core::{Depth, Error, Ranks, Result, bail, simd};
 
 use super::IdRows;
-use super::Outcome;
+use super::attributes::{Attributes, take_values};
 use super::cases::Given;
-use super::lists::{Matched, finish_join};
+use super::lists::{Matched, finish_join, take_ids};
 use super::plan::{Opened, table_of};
 use super::repeats::{Repeats, note_folder_runs};
 use super::separators::any_has_separator;
-use super::sink::{Position, Sink};
+use super::sink::{Collected, Position, Sink};
 use super::vectors::matrix_of;
 use super::work::{Work, with_way_to_match};
 use crate::arrays::StoredArray;
@@ -24,7 +24,7 @@ use crate::columns::Role;
 use crate::join::{Claims, TargetTable};
 use crate::layout::{Pairing, Shape, matrix_array};
 use crate::options::{InputName, Options};
-use crate::tables::{Input, Table};
+use crate::tables::{Input, Order, Table};
 
 /// Each file's name and its matrix.
 type Shards = Vec<(String, StoredArray)>;
@@ -82,7 +82,7 @@ pub fn open_matrices(input: Input, role: &str, options: &Options) -> Result<Shar
     })
 }
 
-pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
+pub fn rank(work: &Work<'_>, given: &Given<'_>) -> Result<Collected> {
     let (table, plan) = (&work.tables.predictions, work.plan);
     let Shape::Matrix { scores, .. } = &plan.layout.rankings.shape else {
         unreachable!("the layout is a matrix")
@@ -103,15 +103,15 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
     let rows = shards.iter().map(|(_, array)| array.rows()).sum();
     let width = work.tables.items.map_or(shards[0].1.width(), |items| items.len());
     let columns = Columns::new(width, work.options.first_id, item_ids(work, width)?.as_ref())?;
-    let keys = table.read_ids(&plan.rankings.keys, work.runner)?;
-    keys.validate(rows)?;
+    let (keys, Attributes { groups, weights, exclude }) = read_beside(work, rows)?;
+    let are_exclusions_by_row = exclude.is_some();
     let inline = match (&plan.targets, plan.layout.pairing) {
         (Some(specs), Pairing::Inline) => Some(TargetTable::read(table, specs, work.runner)?),
         _ => None,
     };
     note_folder_runs(work);
     if let Some(read) = inline.as_ref().filter(|_| shards.len() > 1 && !keys.is_absent()) {
-        check_no_copied_shard(work, &shards, &keys, &read.targets.lists)?;
+        check_no_copied_shard(work, &shards, (&keys, &groups), &read.targets.lists)?;
     }
     let targets = inline
         .as_ref()
@@ -119,25 +119,23 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
         .or(given.targets.as_deref())
         .expect("targets are inline or given")
         .clone();
-    let mut exclude = inline
-        .as_ref()
-        .and_then(|read| read.exclude.as_ref())
-        .or(given.exclusions_by_row())
-        .cloned();
+    let mut exclude = exclude.or_else(|| given.exclusions_by_row().cloned());
     if let Some(keyed) = given.keyed_exclusions() {
         exclude = Some(work.look_up(keyed, &keys.columns)?);
     }
     let rules = &work.options.rules;
     let target_ids = plan.targets.as_ref().and_then(|own| own.ids.as_ref());
     let has_lists = target_ids.is_none_or(|spec| spec.is_list());
-    let mut targets = in_form(targets, &work.tables.targets, has_lists)
-        .into_targets(Some(&columns), &rules.padding)?;
+    let mut targets =
+        in_form(targets, &work.tables.targets, has_lists).into_targets(Some(&columns), rules)?;
     let exclude = exclude
         .map(|lists| in_form(Targets { lists, gains: Vec::new() }, &work.tables.exclude, true));
     let mut exclude =
         exclude.map(|rows| rows.into_exclusions(Some(&columns), &rules.padding)).transpose()?;
 
-    let sink = Sink::new(work);
+    let sink = Sink::new(work, given);
+    let attributes = &plan.rankings.attributes;
+    let by_key = |error: Error| error.with_key(|row| keys.describe(row));
     let Some(index) = &given.index else {
         given.check_rows(work, rows)?;
         ranktally_core::cases::check_lengths("scores", rows, targets.lists.len())?;
@@ -147,16 +145,12 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
             &columns,
             &Cases { targets: &targets, exclude: exclude.as_ref(), rules },
         )?;
-        sink.add(
-            Position::From(0),
-            Ranks { keys, ..ranks },
-            inline.map(|read| read.labels).unwrap_or_default(),
-        )?;
-        return Ok(given.name_cases(work, sink.finish(None)));
+        attributes.check_weights(&weights).map_err(by_key)?;
+        sink.add(Position::From(0), Ranks { keys, weights, ..ranks }, &groups)?;
+        return Ok(sink.finish(None));
     };
     let claims = Claims::default();
-    let matched = Matched::find(work, index, &keys, &claims)
-        .map_err(|error| error.with_key(|row| keys.describe(row)))?;
+    let matched = Matched::find(work, index, (&keys, &groups), &claims, &sink).map_err(by_key)?;
     // A row whose key has no target gets the empty case that is added here.
     let mut case_of_row = vec![index.len(); rows];
     matched
@@ -166,30 +160,55 @@ pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
         .for_each(|(&row, &case)| case_of_row[row] = case as usize);
     let empty = Lists { ids: Ids::default(), bounds: Bounds::Even { rows: 1, width: 0 } };
     targets.lists.append(&empty);
-    exclude.iter_mut().for_each(|lists| lists.append(&empty));
-    let exclude = exclude.map(|lists| lists.take(case_of_row.iter().copied()));
+    if let Some(lists) = exclude.as_mut().filter(|_| !are_exclusions_by_row) {
+        lists.append(&empty);
+        *lists = lists.take(case_of_row.iter().copied());
+    }
     let cases = Cases {
         targets: &targets.take(case_of_row.iter().copied()),
         exclude: exclude.as_ref(),
         rules,
     };
     let ranks = count(work, &shards, &columns, &cases)?.take(matched.rows.iter().copied());
-    let unmatched = (rows - matched.rows.len()) as u64;
-    sink.add(Position::Cases(matched.cases), Ranks { unmatched, ..ranks }, Keys::default())?;
-    let outcome = finish_join(
-        work,
-        sink,
-        &given.cases(work.options).expect("targets are given"),
-        index,
-        &claims,
-    )?;
-    Ok(given.name_cases(work, outcome))
+    let weights = take_values(&weights, matched.rows.iter().copied());
+    attributes
+        .check_weights(&weights)
+        .map_err(|error| by_key(error.map_case(|at| matched.rows[at])))?;
+    let groups = take_values(&groups, matched.rows.iter().copied());
+    sink.add(Position::Cases(matched.cases), Ranks { weights, ..ranks }, &groups)?;
+    finish_join(work, sink, &given.cases(work.options).expect("targets are given"), index, &claims)
+}
+
+/// The keys and the attributes of a matrix with so many rows.
+fn read_beside(work: &Work<'_>, rows: usize) -> Result<(Keys, Attributes)> {
+    let own = &work.plan.rankings;
+    let specs = [&own.keys[..], &own.attributes.all()].concat();
+    let (mut keys, mut attributes) = (Keys::default(), Attributes::default());
+    let Some(first) = specs.first() else { return Ok((keys, attributes)) };
+    let parts = work.tables.predictions.map(&specs, Order::Any, work.runner, |batch| {
+        let mut columns = batch.columns.into_iter();
+        Ok((batch.rows, take_ids(&mut columns, &own.keys), work.attributes(&mut columns)?))
+    })?;
+    let mut count = 0;
+    for (own_rows, own_keys, own_attributes) in parts {
+        count += own_rows;
+        keys.append(&own_keys);
+        attributes.append(own_attributes);
+    }
+    keys.validate(rows)?;
+    if count != rows {
+        bail!(
+            "'{}' has {count} rows but the scores have {rows}; give one of each per case",
+            first.name
+        );
+    }
+    Ok((keys, attributes))
 }
 
 fn check_no_copied_shard(
     work: &Work<'_>,
     shards: &Shards,
-    keys: &Keys,
+    (keys, groups): (&Keys, &[u32]),
     targets: &Lists<'_>,
 ) -> Result<()> {
     let repeats = Repeats::default();
@@ -197,7 +216,8 @@ fn check_no_copied_shard(
     for (part, (_, array)) in shards.iter().enumerate() {
         let rows = start..(start + array.rows()).min(targets.len());
         start = rows.end;
-        repeats.add_cases(work, part, &keys.take(rows.clone()), true, &targets.take(rows));
+        let (keys, groups) = (keys.take(rows.clone()), take_values(groups, rows.clone()));
+        repeats.add_cases(work, part, (&keys, &groups), true, &targets.take(rows));
     }
     repeats.check(work)
 }

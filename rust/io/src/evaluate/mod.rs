@@ -1,8 +1,10 @@
 //! The one driver: predictions in any layout, with their targets, into ranks or a tally.
 
 mod align;
+mod attributes;
 mod cases;
 mod describe;
+mod exclusions;
 mod id_rows;
 mod lists;
 mod log;
@@ -11,15 +13,17 @@ mod matrix;
 mod order;
 mod plan;
 mod repeats;
+mod runs;
 mod separators;
 mod sink;
+mod split;
 mod vectors;
 mod work;
 
 use ranktally_core::embeddings::Items;
-use ranktally_core::ids::{Ids, Keys};
+use ranktally_core::ids::Ids;
 use ranktally_core::metrics::Tally;
-use ranktally_core::{Error, Hint, Ranks, Result, Runner, bail};
+use ranktally_core::{Error, Hint, Result, Runner, bail};
 
 pub use align::{align, read_labels};
 pub use describe::{Description, Inputs};
@@ -27,6 +31,7 @@ pub use id_rows::IdRows;
 pub use log::{Log, LogColumns, LogRows};
 pub use matrix::open_matrices;
 use plan::{Plan, Tables};
+pub use split::Group;
 pub use vectors::{Vectors, open_vectors};
 use work::Work;
 
@@ -60,10 +65,9 @@ pub struct Request<'a> {
 /// Not to be trusted until its checks have passed.
 #[derive(Default)]
 pub struct Outcome {
-    pub ranks: Ranks,
+    /// In no order. There is one unless the cases are grouped.
+    pub groups: Vec<Group>,
     pub key_names: Vec<String>,
-    pub labels: Keys,
-    pub tally: Option<Tally>,
     pub inputs: Inputs,
     pub checks: DeferredChecks,
 }
@@ -126,15 +130,19 @@ fn attempt(work: &Work<'_>) -> Result<Outcome> {
                       these predictions name their items; leave them out, or save a matrix as .npy";
         return Err(tables.predictions.blame(Error::value(reason)));
     }
-    let cases = cases::Given::read(work)?;
-    let outcome = match plan.layout.rankings.shape {
-        Shape::Matrix { .. } => matrix::rank(work, cases),
-        Shape::Long(_) => long::rank(work, cases),
-        Shape::List(_) | Shape::Wide(_) => lists::rank(work, cases),
+    work.groups.expect_runs(&options.runs, &plan.rankings.attributes.labels, work.runner)?;
+    let mut given = cases::Given::read(work)?;
+    let collected = match plan.layout.rankings.shape {
+        Shape::Matrix { .. } => matrix::rank(work, &given),
+        Shape::Long(_) => long::rank(work, &given),
+        Shape::List(_) | Shape::Wide(_) => lists::rank(work, &given),
     };
-    let outcome = outcome.map_err(|error| {
+    let mut collected = collected.map_err(|error| {
         error.in_input(InputName::Predictions, tables.predictions.file.as_deref())
     })?;
     plan.check_marks(tables)?;
-    Ok(Outcome { checks: work.finish_checks(), ..outcome })
+    let labels = std::mem::take(&mut given.labels);
+    let key_names = given.name_cases(work, &mut collected);
+    let groups = split::split(work, &labels, collected)?;
+    Ok(Outcome { groups, key_names, checks: work.finish_checks(), inputs: Inputs::new() })
 }

@@ -6,6 +6,7 @@ use ranktally_core::embeddings::Items;
 use ranktally_core::ids::Ids;
 use ranktally_core::{Error, Hint, Result, Runner};
 
+use super::attributes::AttributeColumns;
 use super::{Argument, IdRows, Request};
 use crate::arrays::Element;
 use crate::cells::{ColumnSpec, ColumnType, ListSyntax, Marks};
@@ -142,6 +143,10 @@ impl<'a> Columns<'a> {
         names.into_iter().map(|name| self.spec(name, kind)).collect()
     }
 
+    fn categories(&self, names: &[String]) -> Result<Vec<ColumnSpec>> {
+        names.iter().map(|name| Ok(self.spec(name, ColumnType::Label)?.into_category())).collect()
+    }
+
     fn keys(&self, keys: &[KeyColumn], must_be_filled: bool) -> Result<Vec<ColumnSpec>> {
         // Anonymous sessions have no user.
         let has_session = keys.iter().any(|key| key.role == Role::Session);
@@ -212,13 +217,9 @@ impl<'a> Columns<'a> {
                 if has_lists && !is_per_row { ColumnType::Numbers } else { ColumnType::Number },
             )
         };
-        let asked =
-            self.options.labels.iter().filter(|_| {
-                matches!(self.table.input, InputName::Predictions | InputName::Targets)
-            });
         let constants = layout.constants.iter().filter(|_| is_joined);
         Ok(TargetColumns {
-            keys: self.keys(&layout.keys, is_joined)?,
+            keys: [self.keys(&layout.keys, is_joined)?, self.categories(&layout.shared)?].concat(),
             ids,
             gain: layout.gain.as_ref().map(gain).transpose()?,
             exclude: layout
@@ -226,7 +227,9 @@ impl<'a> Columns<'a> {
                 .as_ref()
                 .map(|name| self.set(name, false, words))
                 .transpose()?,
-            labels: self.specs(asked.chain(constants), ColumnType::Label)?,
+            weight: self.specs(&layout.weight, ColumnType::Number)?.pop(),
+            constants: self.specs(constants, ColumnType::Label)?,
+            labels: self.categories(&layout.labels)?,
             row_number: self
                 .specs(layout.row_number.iter().filter(|_| !is_joined), ColumnType::Label)?
                 .pop(),
@@ -269,6 +272,7 @@ pub struct RankingColumns {
     pub order: Vec<ColumnSpec>,
     pub constants: Vec<ColumnSpec>,
     pub row_number: Option<ColumnSpec>,
+    pub attributes: AttributeColumns,
 }
 
 /// Two equal plans read the inputs alike.
@@ -300,13 +304,16 @@ impl Plan {
         };
         let predictions = Described { holds_queries: tables.items.is_some(), ..ours.described() };
         let layout = Layout::of(&predictions, targets_in, options)?;
-        let rankings = ranking_columns(&ours, &layout)?;
+        let mut rankings = ranking_columns(&ours, &layout)?;
         let words = match &layout.rankings.shape {
             Shape::Matrix { .. } if !tables.item_ids_have_separators.load(Relaxed) => Words::Own,
             _ => Words::LikePredictions(
                 rankings.items.first().map(|spec| spec.syntax).unwrap_or_default(),
             ),
         };
+        let column = layout.rankings.exclude.as_ref();
+        rankings.attributes.exclude =
+            column.map(|name| ours.set(name, false, words)).transpose()?;
         let targets = layout.targets.as_ref().map(|own| {
             theirs.as_ref().unwrap_or(&ours).targets(own, layout.pairing == Pairing::ByKey, words)
         });
@@ -320,8 +327,13 @@ impl Plan {
             table.map(|table| Columns::new(table, options).side_input(words)).transpose()
         };
         let exclude = side(table_of(&tables.exclude))?;
-        if tables.exclude.is_some() && targets.as_ref().is_some_and(|own| own.exclude.is_some()) {
-            return Err(Error::value("give exclusions as a column or as an argument, not both"));
+        let in_targets = targets.as_ref().is_some_and(|own| own.exclude.is_some());
+        if [tables.exclude.is_some(), column.is_some(), in_targets].iter().filter(|&&is| is).count()
+            > 1
+        {
+            return Err(Error::value(
+                "give exclusions once: as one column, or as an argument, not both",
+            ));
         }
         Ok(Self {
             layout,
@@ -335,13 +347,16 @@ impl Plan {
 
     /// Each table with the columns that are read from it.
     pub fn columns<'t>(&self, tables: &'t Tables<'_>) -> Vec<(&'t Table, Vec<ColumnSpec>)> {
-        let RankingColumns { items, order, .. } = &self.rankings;
+        let RankingColumns { items, order, attributes, .. } = &self.rankings;
         let sides = [
             (tables.of_targets(), self.targets.as_ref()),
             (table_of(&tables.exclude), self.exclude.as_ref().map(|side| &side.columns)),
         ];
         let sides = sides.into_iter().filter_map(|(table, columns)| Some((table?, columns?.all())));
-        [(&tables.predictions, [&items[..], order].concat())].into_iter().chain(sides).collect()
+        [(&tables.predictions, [items, order, attributes.exclude.as_slice()].concat())]
+            .into_iter()
+            .chain(sides)
+            .collect()
     }
 
     /// Reads the first rows of each column of lists, for the next plan to start from.
@@ -427,8 +442,14 @@ fn ranking_columns(columns: &Columns<'_>, layout: &Layout) -> Result<RankingColu
     for spec in &mut items {
         spec.ids_only = own.ids_only || own.is_order_named && !order.is_empty();
     }
+    let keys = columns.keys(&own.keys, layout.pairing == Pairing::ByKey || own.is_long())?;
     Ok(RankingColumns {
-        keys: columns.keys(&own.keys, layout.pairing == Pairing::ByKey || own.is_long())?,
+        keys: [keys, columns.categories(&own.shared)?].concat(),
+        attributes: AttributeColumns {
+            labels: columns.categories(&own.labels)?,
+            weight: columns.specs(&own.weight, ColumnType::Number)?.pop(),
+            exclude: None,
+        },
         items,
         order,
         constants: columns.specs(&own.constants, ColumnType::Label)?,

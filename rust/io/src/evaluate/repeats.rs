@@ -57,16 +57,19 @@ impl Repeats {
         &self,
         work: &Work<'_>,
         part: usize,
-        keys: &Keys,
+        (keys, groups): (&Keys, &[u32]),
         has_long_list: bool,
         targets: &Lists<'_>,
     ) {
         let has_parts = work.tables.predictions.parts() > 1;
         let mut hashes = Vec::new();
         if !keys.is_absent() && (has_parts || !has_long_list) {
+            let hash_of_key = |row: usize| {
+                let group = groups.get(row).map(|&group| Id::Int(group.into()));
+                hash_of(keys.get(row).parts().chain(group))
+            };
             hashes.extend(
-                (0..targets.len())
-                    .map(|row| (hash_of(keys.get(row).parts()), hash_of(targets.row(row)))),
+                (0..targets.len()).map(|row| (hash_of_key(row), hash_of(targets.row(row)))),
             );
         }
         let state = &mut *self.0.lock().unwrap();

@@ -17,7 +17,7 @@ fn text_of(id: Id<'_>) -> &[u8] {
     if let Id::Text(text) = id { text } else { &[] }
 }
 
-fn has_separator(id: Id<'_>) -> bool {
+pub fn has_separator(id: Id<'_>) -> bool {
     text_of(id).iter().any(|byte| SEPARATORS.contains(byte))
 }
 
@@ -40,13 +40,12 @@ fn pieces(text: &[u8]) -> impl Iterator<Item = Id<'_>> + Clone {
     text.split(is_punctuation).filter(|piece| !piece.is_empty()).map(Id::from_text)
 }
 
-fn could_be_list(id: Id<'_>, table: Option<&Table>, input: InputName) -> Error {
+pub fn could_be_list(id: Id<'_>, table: Option<&Table>, input: InputName) -> Error {
     let text = text_of(id);
     let separator = SEPARATORS.into_iter().find(|byte| text.contains(byte)).unwrap_or(b',');
     let other = SEPARATORS.into_iter().find(|byte| !text.contains(byte)).unwrap_or(b'\t');
     let hint = |byte: u8| Hint::set("separator", char::from(byte).to_string().as_str());
-    let error =
-        Error::value(format!("{id} could be one id, or a list of ids that the other side has"));
+    let error = Error::value(format!("{id} could be one id, or a list of ids"));
     match table {
         Some(table) => table.blame(
             error
@@ -86,6 +85,8 @@ pub fn check(
     }
     let column =
         targets.and_then(|own| own.exclude.as_ref()).map(|spec| (spec, tables.of_targets()));
+    let own =
+        plan.rankings.attributes.exclude.as_ref().map(|spec| (spec, Some(&tables.predictions)));
     let side = plan
         .exclude
         .as_ref()
@@ -97,7 +98,7 @@ pub fn check(
             Some(&cases.targets.lists),
             true,
         ),
-        (column.or(side), cases.exclude, false),
+        (column.or(own).or(side), cases.exclude, false),
     ];
     for (source, cells, are_targets) in sets {
         let (Some((spec, Some(table))), Some(cells)) = (source, cells) else { continue };

@@ -53,6 +53,9 @@ pub struct DeferredChecks {
     pub missing: u64,
     pub missing_key: Option<String>,
     pub unmatched_key: Option<String>,
+    pub any_key_in_two_runs: bool,
+    /// The error if keys are missing, and none is in two runs.
+    pub if_runs_share_no_key: Option<Error>,
     /// `None` unless exclusions were looked up by key.
     pub any_exclusion_matched: Option<bool>,
 
@@ -97,6 +100,8 @@ impl DeferredChecks {
         keep_least(&mut self.problem, other.problem);
         self.any_key_matched |= other.any_key_matched;
         self.any_exclusion_matched = self.any_exclusion_matched.max(other.any_exclusion_matched);
+        self.any_key_in_two_runs |= other.any_key_in_two_runs;
+        keep_least(&mut self.if_runs_share_no_key, other.if_runs_share_no_key);
         self.missing += other.missing;
         keep_least(&mut self.missing_key, other.missing_key);
         keep_least(&mut self.unmatched_key, other.unmatched_key);
@@ -138,12 +143,12 @@ impl DeferredChecks {
         for (name, values) in &self.runs {
             if let [first, second] = Vec::from_iter(values)[..] {
                 let reason = format!(
-                    "there are rows for {first} and for {second}, whose figures would be mixed; \
-                     score each on its own"
+                    "there are rows for {first} and for {second}, whose figures would be mixed"
                 );
                 let hint =
                     Hint::column("unused", &[name]).because("to take the mean over all rows");
-                return Err(Error::value(reason).in_column(name).hint(hint));
+                let by = Hint::set("by", name.as_str()).because("to score each on its own");
+                return Err(Error::value(reason).in_column(name).hint(by).hint(hint));
             }
         }
         Ok(())
@@ -216,6 +221,11 @@ impl DeferredChecks {
                  {ours} and the targets {theirs}; check that they belong together"
             ))
             .hint(Hint::column("key", &["NAME"]).because("if another column is the key")));
+        }
+        if let Some(error) =
+            self.if_runs_share_no_key.as_ref().filter(|_| !self.any_key_in_two_runs)
+        {
+            return Err(error.clone());
         }
         if options.on_missing != Choice::Error {
             return Ok(());

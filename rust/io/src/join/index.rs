@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use foldhash::HashMap;
 use ranktally_core::Result;
 use ranktally_core::ids::{ABSENT, Ids, Index, Key};
 
@@ -30,29 +31,55 @@ pub fn find_cases(
     Ok(cases)
 }
 
-/// A bit for each case.
+/// A bit for each case that has had its ranking; or, if the rankings are in groups, for each case
+/// in each group.
 #[derive(Default)]
-pub struct Claims(Mutex<Vec<u64>>);
+pub struct Claims {
+    words: Mutex<Vec<u64>>,
+    /// By the number of the word and the group. A group may have few of the cases.
+    grouped: Mutex<HashMap<(u32, u32), u64>>,
+}
+
+/// Sets the case's bit in its word, and says whether it was set already.
+fn set_bit(word: &mut u64, case: u32) -> bool {
+    let bit = 1 << (case % 64);
+    std::mem::replace(word, *word | bit) & bit != 0
+}
 
 impl Claims {
     /// Claims the cases, and returns the place among them of the first that was taken already.
-    pub fn claim(&self, cases: &[u32]) -> Option<usize> {
+    /// `groups` has one for each, or is empty.
+    pub fn claim(&self, cases: &[u32], groups: &[u32]) -> Option<usize> {
+        if !groups.is_empty() {
+            let mut words = self.grouped.lock().unwrap();
+            let mut both = cases.iter().zip(groups);
+            return both.position(|(&case, &group)| {
+                set_bit(words.entry((case / 64, group)).or_default(), case)
+            });
+        }
         let needed = cases.iter().max().map_or(0, |&last| last as usize / 64 + 1);
-        let mut words = self.0.lock().unwrap();
+        let mut words = self.words.lock().unwrap();
         if words.len() < needed {
             words.resize(needed, 0);
         }
-        cases.iter().position(|&case| {
-            let (word, bit) = (&mut words[case as usize / 64], 1 << (case % 64));
-            std::mem::replace(word, *word | bit) & bit != 0
-        })
+        cases.iter().position(|&case| set_bit(&mut words[case as usize / 64], case))
     }
 
+    /// For rankings that are in no groups.
     pub fn unclaimed(&self, cases: usize) -> Vec<u32> {
-        let words = self.0.lock().unwrap();
+        let words = self.words.lock().unwrap();
         let is_free = |&case: &u32| {
             words.get(case as usize / 64).is_none_or(|word| word >> (case % 64) & 1 == 0)
         };
         (0..cases as u32).filter(is_free).collect()
+    }
+
+    /// For each 64 of the cases, the groups that have claimed any, with a bit for each case.
+    pub fn by_word(&self, cases: usize) -> Vec<Vec<(u32, u64)>> {
+        let mut words = vec![Vec::new(); cases.div_ceil(64)];
+        for (&(word, group), &bits) in self.grouped.lock().unwrap().iter() {
+            words[word as usize].push((group, bits));
+        }
+        words
     }
 }

@@ -2,9 +2,11 @@
 
 use ranktally_core::cases::Targets;
 use ranktally_core::ids::{ABSENT, Id, Index, Keys, Lists};
-use ranktally_core::{Error, Hint, Result, Runner, bail};
+use ranktally_core::{Error, Hint, Result, Runner, bail, check_weights};
 
+use super::Labels;
 use crate::cells::{Column, ColumnSpec, ColumnType};
+use crate::layout::TargetLayout;
 use crate::tables::{Order, Table};
 
 /// The columns that a table's targets are read from.
@@ -15,9 +17,12 @@ pub struct TargetColumns {
     pub ids: Option<ColumnSpec>,
     pub gain: Option<ColumnSpec>,
     pub exclude: Option<ColumnSpec>,
-    /// Those that the caller asked for, then those that must not have two values for one key.
-    pub labels: Vec<ColumnSpec>,
+    pub weight: Option<ColumnSpec>,
+    /// Those that must not have two values for one key.
+    pub constants: Vec<ColumnSpec>,
     pub row_number: Option<ColumnSpec>,
+    /// Those that the cases are grouped or sliced by.
+    pub labels: Vec<ColumnSpec>,
 }
 
 /// Rows of targets, with what else belongs to their cases.
@@ -26,8 +31,12 @@ pub struct TargetTable {
     pub keys: Keys,
     pub targets: Targets<'static>,
     pub exclude: Option<Lists<'static>>,
-    pub labels: Keys,
+    pub weights: Vec<f64>,
+    pub constants: Keys,
     pub row_numbers: Keys,
+    /// The number of each row among `labels`; empty if there are no such columns.
+    pub groups: Vec<u32>,
+    pub labels: Labels,
 }
 
 /// The error for a column that has two values for one key.
@@ -44,19 +53,29 @@ pub fn splits_key(name: &str, first: Id<'_>, second: Id<'_>) -> Error {
         .hint(Hint::column("unused", &[name]).because("if the rows do belong together"))
 }
 
+pub fn two_weights(name: &str, first: f64, second: f64) -> Error {
+    let reason = format!(
+        "the key has the weights {first} and {second}, but a case has one; if they grade its \
+         items, name the column as the gain instead"
+    );
+    Error::value(reason).in_column(name)
+}
+
 impl TargetColumns {
     pub fn all(&self) -> Vec<ColumnSpec> {
-        let singles = [&self.ids, &self.gain, &self.exclude].into_iter().flatten();
+        let singles = [&self.ids, &self.gain, &self.exclude, &self.weight].into_iter().flatten();
         self.keys
             .iter()
             .chain(singles)
-            .chain(&self.labels)
+            .chain(&self.constants)
             .chain(&self.row_number)
+            .chain(&self.labels)
             .cloned()
             .collect()
     }
 
-    /// From the columns of [`Self::all`]. `predicted` are the items that the gains may grade.
+    /// From the columns of [`Self::all`], but for the labels. `predicted` are the items that the
+    /// gains may grade.
     pub fn decode(
         &self,
         columns: impl IntoIterator<Item = Column>,
@@ -86,13 +105,28 @@ impl TargetColumns {
             }
         }
         let exclude = self.exclude.as_ref().map(|_| next().lists);
-        let labels = ids_of(&mut columns, self.labels.len());
-        Ok(TargetTable { keys, targets, exclude, labels, row_numbers: ids_of(&mut columns, 1) })
+        let mut weights = Vec::new();
+        if let Some(spec) = &self.weight {
+            weights = next().numbers;
+            check_weights(&weights, targets.lists.len())
+                .map_err(|error| error.in_column(&spec.name))?;
+        }
+        let constants = ids_of(&mut columns, self.constants.len());
+        let row_numbers = ids_of(&mut columns, self.row_number.iter().len());
+        Ok(TargetTable {
+            keys,
+            targets,
+            exclude,
+            weights,
+            constants,
+            row_numbers,
+            ..TargetTable::default()
+        })
     }
 }
 
 fn ids_of(columns: &mut impl Iterator<Item = Column>, count: usize) -> Keys {
-    Keys::new(columns.take(count).map(|column| column.lists.ids).collect())
+    Keys::new(columns.take(count).map(Column::into_ids).collect())
 }
 
 /// A gain for each id. If `may_share`, one gain in a row serves all of its ids.
@@ -133,14 +167,18 @@ impl TargetTable {
 
     /// Every row of the table, each as a case.
     pub fn read(table: &Table, columns: &TargetColumns, runner: &Runner<'_>) -> Result<Self> {
-        let parts = table
-            .map(&columns.all(), Order::Any, runner, |batch| columns.decode(batch.columns, None))?;
-        let mut whole = Self::default();
+        let labels = Labels::new(columns.labels.len());
+        let parts = table.map(&columns.all(), Order::Any, runner, |mut batch| {
+            let own = batch.columns.split_off(batch.columns.len() - columns.labels.len());
+            Ok(Self { groups: labels.number(own, runner)?, ..columns.decode(batch.columns, None)? })
+        })?;
+        let mut whole = Self { labels, ..Self::default() };
         whole.keys.columns.resize(columns.keys.len(), Default::default());
-        whole.labels.columns.resize(columns.labels.len(), Default::default());
         for part in parts {
             whole.keys.append(&part.keys);
-            whole.labels.append(&part.labels);
+            whole.weights.extend(part.weights);
+            whole.groups.extend(part.groups);
+            whole.constants.append(&part.constants);
             whole.row_numbers.append(&part.row_numbers);
             whole.targets.append(&part.targets);
             if let Some(exclude) = &part.exclude {
@@ -151,7 +189,12 @@ impl TargetTable {
     }
 
     /// Makes one case of all the rows with one key, which moves into the index.
-    pub fn group(&mut self, columns: &TargetColumns, runner: &Runner<'_>) -> Result<Index> {
+    pub fn group(
+        &mut self,
+        layout: &TargetLayout,
+        columns: &TargetColumns,
+        runner: &Runner<'_>,
+    ) -> Result<Index> {
         if self.len() >= ABSENT as usize {
             bail!("there are more than {ABSENT} rows, which is the limit");
         }
@@ -160,20 +203,24 @@ impl TargetTable {
             return Ok(index);
         }
         let (rows, groups) = ranktally_core::ids::Bounds::group(&cases, index.len());
-        let rows_of = |case: usize| rows[groups.of(case)].iter().map(|&row| row as usize);
         let firsts = (0..index.len()).map(|case| rows[groups.of(case).start] as usize);
-        for (label, spec) in self.labels.columns.iter().zip(&columns.labels) {
-            for (case, first) in firsts.clone().enumerate() {
-                if let Some(other) = rows_of(case).find(|&row| !label.is_same(row, label, first)) {
-                    let error = splits_key(&spec.name, label.get(first), label.get(other));
-                    return Err(error
-                        .in_case(case)
-                        .with_key(|case| Some(index.key(case).to_string()))
-                        .locate(|_| None));
-                }
+        if !(self.constants.is_absent() && self.weights.is_empty() && self.groups.is_empty()) {
+            let first_rows: Vec<_> = firsts.collect();
+            for (row, case) in cases.iter().map(|&case| case as usize).enumerate() {
+                self.check_alike(first_rows[case], row, columns).map_err(|error| {
+                    let error = error.in_case(case);
+                    error.with_key(|case| Some(index.key(case).to_string())).locate(|_| None)
+                })?;
             }
+            self.constants = Keys::default();
+            self.weights =
+                first_rows.iter().filter_map(|&row| self.weights.get(row)).copied().collect();
+            self.groups =
+                first_rows.iter().filter_map(|&row| self.groups.get(row)).copied().collect();
         }
-        self.labels = self.labels.take(firsts);
+        if let Some(error) = &layout.if_several_rows {
+            return Err(error.clone());
+        }
         let in_order = rows.iter().map(|&row| row as usize);
         self.targets = self.targets.take(in_order.clone());
         self.targets.lists.merge_rows(&groups);
@@ -182,5 +229,34 @@ impl TargetTable {
             exclude.merge_rows(&groups);
         }
         Ok(index)
+    }
+
+    /// Refuses two rows of one key that differ in what a case has one of.
+    fn check_alike(&self, first: usize, other: usize, columns: &TargetColumns) -> Result<()> {
+        for (ids, spec) in self.constants.columns.iter().zip(&columns.constants) {
+            if !ids.is_same(first, ids, other) {
+                return Err(splits_key(&spec.name, ids.get(first), ids.get(other)));
+            }
+        }
+        if let Some(spec) = &columns.weight
+            && self.weights[first] != self.weights[other]
+        {
+            return Err(two_weights(&spec.name, self.weights[first], self.weights[other]));
+        }
+        if self.groups.get(first) == self.groups.get(other) {
+            return Ok(());
+        }
+        let [first, other] = [first, other].map(|row| self.groups[row] as usize);
+        let labels = self.labels.values();
+        let mut both = labels.columns.iter().zip(&columns.labels);
+        let (ids, spec) =
+            both.find(|(ids, _)| !ids.is_same(first, ids, other)).expect("they differ");
+        let reason = format!(
+            "the key has rows for {} and for {}, but a case is in one group; score the rows of \
+             each value on their own, with where",
+            ids.get(first),
+            ids.get(other)
+        );
+        Err(Error::value(reason).in_column(&spec.name))
     }
 }

@@ -4,6 +4,7 @@
 
 mod arrays;
 mod context;
+mod labels;
 mod pairing;
 mod questions;
 mod rankings;
@@ -16,6 +17,7 @@ mod vectors;
 use ranktally_core::Result;
 
 pub use arrays::matrix_array;
+pub use labels::LabelPlace;
 pub use pairing::{Pairing, key_names, pair_keys};
 pub use rankings::{OrderColumn, RankingLayout, Shape};
 pub use roles::{ArrayShape, Described, KeyColumn, RoleResolver};
@@ -38,6 +40,8 @@ pub struct Layout {
     /// If they are joined, their keys are in the order of the rankings' keys.
     pub targets: Option<TargetLayout>,
     pub pairing: Pairing,
+    /// One for each of the call's labels.
+    pub labels: Vec<LabelPlace>,
 }
 
 impl Layout {
@@ -47,23 +51,29 @@ impl Layout {
         options: &Options,
     ) -> Result<Self> {
         let is_inline = matches!(targets, TargetsIn::Predictions);
-        let mut ours = RoleResolver::new(predictions, InputName::Predictions, is_inline, options)?;
+        let theirs = match targets {
+            TargetsIn::Table(table) => Some(table),
+            _ => None,
+        };
+        let mut ours =
+            RoleResolver::beside(predictions, theirs, InputName::Predictions, is_inline, options)?;
         let mut rankings = match predictions.arrays {
             _ if predictions.holds_queries => vectors::queries(&mut ours)?,
             [] => RankingLayout::of(&mut ours)?,
             shapes => arrays::rankings(&mut ours, shapes, options.kind)?,
         };
-        let (targets, pairing) = match targets {
-            TargetsIn::Memory => (None, Pairing::ByRow),
-            TargetsIn::Predictions => {
-                (Some(TargetLayout::inline(&ours, &rankings)?), Pairing::Inline)
-            }
-            TargetsIn::Table(table) => {
-                let theirs = RoleResolver::new(table, InputName::Targets, false, options)?;
-                let mut targets = TargetLayout::of(&theirs)?;
-                let pairing = pairing::pair(&ours, &mut rankings, &theirs, &mut targets)?;
+        let theirs = theirs.map(|table| {
+            RoleResolver::beside(table, Some(predictions), InputName::Targets, false, options)
+        });
+        let theirs = theirs.transpose()?;
+        let (mut targets, pairing) = match &theirs {
+            Some(theirs) => {
+                let mut targets = TargetLayout::of(theirs)?;
+                let pairing = pairing::pair(&ours, &mut rankings, theirs, &mut targets)?;
                 (Some(targets), pairing)
             }
+            None if is_inline => (Some(TargetLayout::inline(&ours, &rankings)?), Pairing::Inline),
+            None => (None, Pairing::ByRow),
         };
         if rankings.is_long() && pairing == Pairing::ByRow {
             return Err(ours.error(
@@ -75,6 +85,11 @@ impl Layout {
             // A key with two lists is an error anyway.
             rankings.constants.clear();
         }
-        Ok(Self { rankings, targets, pairing })
+        if rankings.weight.is_some() && targets.as_ref().is_some_and(|own| own.weight.is_some()) {
+            return Err(ours.error("the predictions and the targets both have weights; name one"));
+        }
+        let theirs = theirs.as_ref().zip(targets.as_mut());
+        let labels = labels::assign(&options.labels, (&ours, &mut rankings), theirs, pairing)?;
+        Ok(Self { rankings, targets, pairing, labels })
     }
 }

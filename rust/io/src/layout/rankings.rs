@@ -36,6 +36,15 @@ pub struct RankingLayout {
     pub ids_only: bool,
     /// Columns that must not have two values for one key.
     pub constants: Vec<String>,
+    pub exclude: Option<String>,
+    pub weight: Option<String>,
+    /// The columns that the call groups or slices by, which only the predictions have.
+    pub labels: Vec<String>,
+    /// The places among `labels` of those that name a run, each of which must rank every key.
+    pub runs: Vec<usize>,
+    pub are_runs_named: bool,
+    /// The labels that the targets have too, and that are joined on after the keys.
+    pub shared: Vec<String>,
     pub row_number: Option<String>,
     pub is_unnamed_lines: bool,
     /// The error if every ranking turns out to have one item.
@@ -126,7 +135,8 @@ impl RankingLayout {
             .map(|name| roles.ask_if_list(&name))
             .or_else(|| possible_rank.map(|entry| roles.ask_if_rank(&entry.name)))
             .or_else(|| possible_row_id.map(|entry| roles.ask_if_row_id(&entry.name)));
-        let splitters = names(roles.unknown().chain(roles.all(Role::Time)));
+        let splitters = roles.unknown().chain(roles.all(Role::Time));
+        let splitters = names(splitters.filter(|entry| !roles.is_label(&entry.name)));
         layout.if_tied_ranks = (!splitters.is_empty()).then(|| roles.ask_if_tied(&splitters));
         Ok(layout)
     }
@@ -155,7 +165,7 @@ impl RankingLayout {
             Shape::Wide(names) => context::wide_order(roles, names),
             Shape::Matrix { .. } => Vec::new(),
         };
-        let constants = roles.entries.iter().filter(|entry| splits_keys(roles, entry, is_long));
+        let constants = roles.entries.iter().filter(|entry| splits_keys(entry, is_long));
         Ok(Self {
             shape,
             keys: roles.keys(),
@@ -163,6 +173,12 @@ impl RankingLayout {
             order,
             ids_only: roles.has_none(Role::Score),
             constants: names(constants),
+            exclude: roles.exclusions()?,
+            weight: roles.weight()?,
+            labels: Vec::new(),
+            runs: Vec::new(),
+            are_runs_named: roles.is_named(Role::Run),
+            shared: Vec::new(),
             row_number: roles.row_number(),
             is_unnamed_lines: roles.is_unnamed_lines(),
             if_single: None,
@@ -186,10 +202,10 @@ fn order_columns(roles: &RoleResolver<'_>, is_long: bool) -> Result<Vec<OrderCol
 }
 
 /// Whether each of the column's values could have a ranking of its own for one key.
-fn splits_keys(roles: &RoleResolver<'_>, entry: &Entry, is_long: bool) -> bool {
+fn splits_keys(entry: &Entry, is_long: bool) -> bool {
     match entry.role {
         _ if entry.is_nested() => false,
-        Some(Role::Run) => is_long || !roles.is_label(&entry.name),
+        Some(Role::Run) => true,
         Some(Role::Turn | Role::Period) => is_long,
         Some(Role::Time) | None => is_long && entry.is_folder,
         _ => false,

@@ -91,7 +91,8 @@ pub struct RoleResolver<'a> {
     filtered: Vec<String>,
 }
 
-/// Which of the call's `columns` are meant for this input, and as which role.
+/// Which of the call's `columns` are meant for this input, and as which role. `other` is the
+/// schema of the targets for the predictions, and the other way round.
 fn role_in(
     input: InputName,
     holds_targets: bool,
@@ -99,15 +100,23 @@ fn role_in(
     names: &[String],
     all: &NamedColumns,
     schema: &Schema,
+    other: Option<&Schema>,
 ) -> Option<Role> {
     let has_all = || names.iter().all(|name| schema.has(name));
+    let other_has_all =
+        other.is_some_and(|other| names.iter().all(|name| other.locate(name).is_ok()));
     let is_meant = match (input, role) {
         (InputName::Targets, Role::TargetKey) => return Some(Role::Key),
         (InputName::Exclude | InputName::ItemIds, _) => {
             role.is_key() && !names.is_empty() && schema.header == Header::Named && has_all()
         }
         (_, Role::Unused) => true,
-        (_, Role::Target | Role::Gain | Role::Exclude) => holds_targets,
+        // Either side may have these. The targets come first.
+        (InputName::Targets, Role::Exclude | Role::Weight) => {
+            !other_has_all || names.iter().all(|name| schema.locate(name).is_ok())
+        }
+        (_, Role::Exclude | Role::Weight) => !other_has_all || names.is_empty(),
+        (_, Role::Target | Role::Gain) => holds_targets,
         (InputName::Targets, Role::Item) => {
             all.get(Role::Target).is_none() && schema.header != Header::Absent && has_all()
         }
@@ -129,11 +138,23 @@ impl<'a> RoleResolver<'a> {
         is_inline: bool,
         options: &Options,
     ) -> Result<Self> {
+        Self::beside(table, None, input, is_inline, options)
+    }
+
+    /// For the predictions or the targets, if the `other` of them is a table too.
+    pub fn beside(
+        table: &'a Described<'a>,
+        other: Option<&Described<'_>>,
+        input: InputName,
+        is_inline: bool,
+        options: &Options,
+    ) -> Result<Self> {
+        let other = other.map(|other| &other.schema);
         let holds_targets = is_inline || input == InputName::Targets;
         let mut named = NamedColumns::default();
         for (role, names) in &options.columns.0 {
             if let Some(role) =
-                role_in(input, holds_targets, *role, names, &options.columns, &table.schema)
+                role_in(input, holds_targets, *role, names, &options.columns, &table.schema, other)
             {
                 let is_present = |name: &&String| role != Role::Unused || table.schema.has(name);
                 named.0.push((role, names.iter().filter(is_present).cloned().collect()));
@@ -196,8 +217,10 @@ impl<'a> RoleResolver<'a> {
             let usual = UsualName::of(&column.name);
             let by_type = (column.kind == DataKind::Time).then_some(Role::Time);
             let role = column.role.or(usual.map(|name| name.role)).or(by_type);
-            let is_displaced =
-                |role: Role| self.is_named(role) || role.is_key() && self.is_named(Role::Key);
+            let is_displaced = |role: Role| {
+                role != Role::Run && self.is_named(role)
+                    || role.is_key() && self.is_named(Role::Key)
+            };
             self.entries.push(Entry {
                 name: column.name.clone(),
                 kind: column.kind,
@@ -311,6 +334,20 @@ impl<'a> RoleResolver<'a> {
         }
         keys.extend(of(Role::Position));
         keys
+    }
+
+    /// The column of ids to take out of each ranking. A table's must be named by the user.
+    pub fn exclusions(&self) -> Result<Option<String>> {
+        match self.one(Role::Exclude)? {
+            Some(entry) if !entry.is_named && self.table.arrays.is_empty() => {
+                Err(self.ask_if_excluded(&entry.name))
+            }
+            entry => Ok(entry.map(|entry| entry.name.clone())),
+        }
+    }
+
+    pub fn weight(&self) -> Result<Option<String>> {
+        Ok(self.one(Role::Weight)?.map(|entry| entry.name.clone()))
     }
 
     pub fn row_number(&self) -> Option<String> {

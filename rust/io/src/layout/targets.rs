@@ -42,6 +42,11 @@ pub struct TargetLayout {
     /// The user has said where the gains are, so none are taken from within the cells.
     pub ids_only: bool,
     pub exclude: Option<String>,
+    pub weight: Option<String>,
+    /// The columns that the call groups or slices by.
+    pub labels: Vec<String>,
+    /// Those of them that the predictions have too, and that are joined on after the keys.
+    pub shared: Vec<String>,
     /// Columns that must not have two values for one key.
     pub constants: Vec<String>,
     pub row_number: Option<String>,
@@ -53,18 +58,16 @@ pub struct TargetLayout {
 
 impl TargetLayout {
     fn with_ids(roles: &RoleResolver<'_>, ids: TargetIds, gain: Option<&Entry>) -> Result<Self> {
-        let exclude = roles
-            .one(Role::Exclude)?
-            .filter(|_| matches!(roles.input, InputName::Predictions | InputName::Targets));
-        if let Some(entry) = exclude.filter(|own| !own.is_named && roles.table.arrays.is_empty()) {
-            return Err(roles.ask_if_excluded(&entry.name));
-        }
+        let is_targets = roles.input == InputName::Targets;
         Ok(Self {
             keys: Vec::new(),
             ids,
             gain: gain.map(|entry| entry.name.clone()),
             ids_only: roles.is_named(Role::Gain),
-            exclude: exclude.map(|entry| entry.name.clone()),
+            exclude: if is_targets { roles.exclusions()? } else { None },
+            weight: if is_targets { roles.weight()? } else { None },
+            labels: Vec::new(),
+            shared: Vec::new(),
             constants: Vec::new(),
             row_number: None,
             is_unnamed_lines: false,
@@ -182,7 +185,7 @@ impl TargetLayout {
             role == Role::Exclude && layout.keys.is_empty() && roles.table.arrays.is_empty();
         match unknown.iter().find(|entry| entry.name != ids.name) {
             Some(other) if goes_by_row => Err(roles.ask_if_key(&other.name)),
-            _ => Ok(Self { exclude: None, ..layout }),
+            _ => Ok(layout),
         }
     }
 

@@ -97,7 +97,10 @@ impl Part for ArrayFile {
             all => Ok(all[self.schema.position(&spec.root)?].clone()),
         };
         let arrays: Arc<[StoredArray]> = specs.iter().map(array).collect::<Result<_>>()?;
-        let rows = arrays.first().map_or(0, StoredArray::rows);
+        // If only folders are asked for, the rows are those of the matrix.
+        let largest =
+            self.arrays.iter().max_by_key(|array| array.rows().saturating_mul(array.width()));
+        let rows = arrays.first().or(largest).map_or(0, StoredArray::rows);
         if let Some(other) = arrays.iter().find(|array| array.rows() != rows) {
             let (first, name, own) = (&arrays[0].name, &other.name, other.rows());
             bail!("'{first}' has {rows} rows but '{name}' has {own}; give one of each per case");

@@ -63,6 +63,10 @@ impl Part for ArrowTable {
         &self.schema
     }
 
+    fn has_rows(&self) -> bool {
+        !self.kept.is_empty()
+    }
+
     fn sample(&self, selection: &Selection) -> Result<Option<Batch>> {
         let positions = positions(&self.schema, selection)?;
         self.kept.first().map(|first| first_rows(first, selection, &positions)).transpose()

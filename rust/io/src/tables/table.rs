@@ -313,7 +313,7 @@ impl Table {
             }
             visit(batch)
         })?;
-        if !has_rows.into_inner() && !self.options.conditions.is_empty() {
+        if !has_rows.into_inner() && !self.options.conditions.is_empty() && self.first.has_rows() {
             return Err(self.blame(no_row_passes(&self.options.conditions)));
         }
         Ok(())

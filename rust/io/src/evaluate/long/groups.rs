@@ -1,17 +1,18 @@
 //! Checks and ranks keys whose rows are all at hand.
 
 use ranktally_core::cases::{Cases, Targets};
-use ranktally_core::ids::{Id, Ids, Keys, Lists};
+use ranktally_core::ids::{Id, Ids, Lists};
 use ranktally_core::scored_lists::ScoredRanks;
-use ranktally_core::{Error, Hint, Result, UNSEEN};
+use ranktally_core::{Error, Hint, Ranks, Result, UNSEEN};
 
 use super::{Reader, Runs};
 use crate::cells::Column;
 use crate::columns::Role;
+use crate::evaluate::attributes::Attributes;
 use crate::evaluate::order::{RepeatFinder, agree, listed_twice};
 use crate::evaluate::sink::Position;
 use crate::evaluate::work::Rankings;
-use crate::join::{DeferredChecks, TargetColumns, TargetTable, splits_key};
+use crate::join::{DeferredChecks, TargetColumns, TargetTable, splits_key, two_weights};
 
 impl Reader<'_, '_> {
     /// `places` gives each inline case's place among exclusions that go by order.
@@ -19,12 +20,12 @@ impl Reader<'_, '_> {
         if runs.cases.is_empty() {
             return Ok(());
         }
-        let cases = runs.cases.clone();
+        let (cases, groups) = (runs.cases.clone(), runs.groups.clone());
         let by_key = |error: Error| {
             error.with_key(|run| self.numbering.describe(cases[run])).locate(|_| None)
         };
-        let (ranked, labels) = self.rank_runs(runs, places, &by_key).map_err(by_key)?;
-        self.sink.add(Position::Cases(cases), ranked.ranks, labels)
+        let ranks = self.rank_runs(runs, places, &by_key).map_err(by_key)?;
+        self.sink.add(Position::Cases(cases), ranks, &groups)
     }
 
     /// An error's case is its run.
@@ -33,7 +34,7 @@ impl Reader<'_, '_> {
         runs: Runs,
         places: Option<&[u32]>,
         by_key: &dyn Fn(Error) -> Error,
-    ) -> Result<(ScoredRanks, Keys)> {
+    ) -> Result<Ranks> {
         let (work, own) = (self.work, &self.work.plan.rankings);
         let rows = runs.columns[0].rows();
         let mut columns = runs.columns.into_iter();
@@ -48,6 +49,8 @@ impl Reader<'_, '_> {
             check_constant(&lists, &column, |first, second| splits_key(&spec.name, first, second))?;
         }
         self.check_rows(&lists, &order)?;
+        let Attributes { groups, weights, exclude } =
+            self.attributes(&lists, runs.groups, &mut columns)?;
 
         let numbers = runs.cases.iter().map(|&case| case as usize);
         let mut table = match (self.given.cases(work.options), &work.plan.targets) {
@@ -59,6 +62,7 @@ impl Reader<'_, '_> {
             (None, Some(specs)) => self.inline_targets(specs, &lists, columns.collect())?,
             (None, None) => unreachable!("targets are inline or given"),
         };
+        table.exclude = table.exclude.or(exclude);
         if let Some(keyed) = self.given.keyed_exclusions() {
             table.exclude =
                 Some(work.look_up(keyed, &self.numbering.keys_of(&runs.cases).columns)?);
@@ -71,13 +75,42 @@ impl Reader<'_, '_> {
             exclude: table.exclude.as_ref(),
             rules: &work.options.rules,
         };
-        let ranked = work.rank(Rankings { lists: &lists, scores: Some(&order[0]) }, &cases, 0)?;
+        let rankings = Rankings { lists: &lists, scores: Some(&order[0]), groups: &groups };
+        let ranked = work.rank(rankings, &cases, 0)?;
         if self.is_by_rank() {
             let mut checks = find_gaps(&lists, &order[0], &ranked);
             checks.gaps = checks.gaps.map(|gap| gap.map(by_key));
             work.note(checks);
         }
-        Ok((ranked, table.labels))
+        Ok(Ranks { weights, ..ranked.ranks })
+    }
+
+    /// Takes the columns of the weights and the exclusions, which each row of a key repeats.
+    fn attributes(
+        &self,
+        lists: &Lists<'_>,
+        groups: Vec<u32>,
+        columns: &mut impl Iterator<Item = Column>,
+    ) -> Result<Attributes> {
+        let specs = &self.work.plan.rankings.attributes;
+        let mut all = specs.decode(Vec::new(), columns);
+        let firsts = (0..lists.len()).map(|run| lists.bounds.of(run).start);
+        let own = Attributes { groups, ..all.take(firsts) };
+        specs.check_weights(&own.weights)?;
+        if let Some(spec) = &specs.weight {
+            for (run, &weight) in own.weights.iter().enumerate() {
+                if let Some(&other) =
+                    all.weights[lists.bounds.of(run)].iter().find(|&&other| other != weight)
+                {
+                    return Err(two_weights(&spec.name, weight, other).in_case(run));
+                }
+            }
+        }
+        if let Some((spec, cells)) = specs.exclude.as_ref().zip(all.exclude.take()) {
+            let column = Column::of_lists(cells);
+            check_constant(lists, &column, |first, second| splits_key(&spec.name, first, second))?;
+        }
+        Ok(own)
     }
 
     fn is_by_rank(&self) -> bool {

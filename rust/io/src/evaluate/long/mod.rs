@@ -8,15 +8,15 @@ mod numbering;
 mod scattered;
 mod together;
 
-use ranktally_core::ids::{Bounds, Ids, Key, Keys};
+use ranktally_core::ids::{Bounds, Ids, Key};
 use ranktally_core::scored_lists::nan_item_score;
-use ranktally_core::{Error, Ranks, Result};
+use ranktally_core::{Error, Result};
 
-use super::Outcome;
+use super::attributes::take_values;
 use super::cases::Given;
-use super::lists::finish_join;
+use super::lists::{finish_join, take_ids};
 use super::order::orient;
-use super::sink::{Position, Sink};
+use super::sink::{Collected, Sink};
 use super::work::Work;
 use crate::cells::Column;
 use crate::columns::Role;
@@ -24,13 +24,16 @@ use crate::join::Claims;
 use crate::tables::{Batch, Order};
 use numbering::Numbering;
 
-/// Consecutive rows, in runs that each have one key.
+/// Consecutive rows, in runs that each have one key and one group.
 struct Runs {
-    /// The items if they have ids, their order, the constants, and any inline targets.
+    /// The items if they have ids, their order, the constants, the attributes other than labels,
+    /// and any inline targets.
     columns: Vec<Column>,
     bounds: Bounds,
     /// The case of each run, or `ABSENT`.
     cases: Vec<u32>,
+    /// The group of each, if the rankings are in groups.
+    groups: Vec<u32>,
 }
 
 impl Runs {
@@ -39,20 +42,33 @@ impl Runs {
             columns: vec![Column::default(); columns],
             bounds: Bounds::default(),
             cases: Vec::new(),
+            groups: Vec::new(),
         }
     }
 
-    /// Adds one of `other`'s runs, which goes on from the last if it has the same case.
+    /// Runs with the same one are of the same ranking.
+    fn id(&self, run: usize) -> (u32, Option<u32>) {
+        (self.cases[run], self.groups.get(run).copied())
+    }
+
+    /// Ends a run with the rows that have been added.
+    fn push(&mut self, (case, group): (u32, Option<u32>)) {
+        self.cases.push(case);
+        self.groups.extend(group);
+        self.bounds.push(self.columns[0].rows());
+    }
+
+    /// Adds one of `other`'s runs, which goes on from the last if it has the same id.
     fn append_run(&mut self, other: &Self, run: usize) {
         for (column, added) in self.columns.iter_mut().zip(&other.columns) {
             column.append_rows(added, other.bounds.of(run));
         }
-        if self.cases.last() == Some(&other.cases[run]) {
+        if self.cases.len().checked_sub(1).is_some_and(|last| self.id(last) == other.id(run)) {
             self.bounds.pop();
+            self.bounds.push(self.columns[0].rows());
         } else {
-            self.cases.push(other.cases[run]);
+            self.push(other.id(run));
         }
-        self.bounds.push(self.columns[0].rows());
     }
 }
 
@@ -65,28 +81,25 @@ struct Reader<'a, 'g> {
     claims: Claims,
 }
 
-pub fn rank(work: &Work<'_>, given: Given<'_>) -> Result<Outcome> {
+pub fn rank(work: &Work<'_>, given: &Given<'_>) -> Result<Collected> {
     if let Some(cases) = given.cases(work.options) {
         cases.check(("predictions", Default::default()))?;
     }
     // Inline cases have their places only once all keys are known.
     let needs_places = given.index.is_none() && given.exclusions_by_row().is_some();
-    let mut outcome = None;
+    let mut in_one_pass = None;
     if !work.tables.predictions.is_stream() && !needs_places {
-        outcome = work.tentatively(|| {
-            let reader = Reader::new(work, &given);
+        in_one_pass = work.tentatively(|| {
+            let reader = Reader::new(work, given);
             together::rank(&reader)?.then(|| reader.finish()).transpose()
         })?;
     }
-    let outcome = match outcome {
-        Some(outcome) => outcome,
-        None => {
-            let reader = Reader::new(work, &given);
-            scattered::rank(&reader)?;
-            reader.finish()?
-        }
-    };
-    Ok(given.name_cases(work, outcome))
+    if let Some(collected) = in_one_pass {
+        return Ok(collected);
+    }
+    let reader = Reader::new(work, given);
+    scattered::rank(&reader)?;
+    reader.finish()
 }
 
 impl<'a, 'g> Reader<'a, 'g> {
@@ -95,7 +108,7 @@ impl<'a, 'g> Reader<'a, 'g> {
             work,
             given,
             numbering: Numbering::new(work, given.index.as_ref()),
-            sink: Sink::new(work),
+            sink: Sink::new(work, given),
             claims: Claims::default(),
         }
     }
@@ -110,31 +123,35 @@ impl<'a, 'g> Reader<'a, 'g> {
         let inline = plan.targets.as_ref().filter(|_| self.given.index.is_none());
         let specs = [
             &own.keys[..],
+            &own.attributes.labels,
             &own.items,
             &own.order,
             &own.constants,
+            own.attributes.weight.as_slice(),
+            own.attributes.exclude.as_slice(),
             &inline.map(|own| own.all()).unwrap_or_default(),
         ]
         .concat();
-        self.work.tables.predictions.scan(&specs, order, self.work.runner, &|mut batch: Batch| {
+        self.work.tables.predictions.scan(&specs, order, self.work.runner, &|batch: Batch| {
             if batch.rows == 0 {
                 return visit(Runs::empty(0), batch.first_row, batch.next_row);
             }
-            let keys = Keys::new(
-                batch.columns.drain(..own.keys.len()).map(|column| column.lists.ids).collect(),
-            );
+            let mut columns = batch.columns.into_iter();
+            let keys = take_ids(&mut columns, &own.keys);
+            let groups = self.work.groups.number(&mut columns, self.work.runner)?;
+            let mut columns: Vec<_> = columns.collect();
             let by_key = |error: Error| error.with_key(|row| keys.describe(row));
             for (column, order) in
-                batch.columns[own.items.len()..].iter_mut().zip(&plan.layout.rankings.order)
+                columns[own.items.len()..].iter_mut().zip(&plan.layout.rankings.order)
             {
                 orient(&mut column.numbers, order.role);
             }
-            let edges = run_edges(&keys.columns, batch.rows);
-            let cases = self
-                .numbering
-                .number(&keys, &edges[..edges.len() - 1], batch.first_row)
-                .map_err(by_key)?;
-            let runs = Runs { columns: batch.columns, bounds: Bounds::Offsets(edges), cases };
+            let edges = run_edges(&keys.columns, &groups, batch.rows);
+            let starts = &edges[..edges.len() - 1];
+            let cases =
+                self.numbering.number(&keys, &groups, starts, batch.first_row).map_err(by_key)?;
+            let groups = take_values(&groups, starts.iter().copied());
+            let runs = Runs { columns, bounds: Bounds::Offsets(edges), cases, groups };
             self.check_numbers(&runs).map_err(by_key)?;
             visit(runs, batch.first_row, batch.next_row)
         })
@@ -150,7 +167,7 @@ impl<'a, 'g> Reader<'a, 'g> {
             return Ok(());
         }
         let rules = &self.work.options.rules;
-        let has_column = plan.targets.as_ref().is_some_and(|own| own.exclude.is_some());
+        let has_column = plan.rankings.attributes.exclude.is_some();
         let may_be_removed = has_column || self.given.exclude.is_some() || !rules.ignore.is_empty();
         let matched =
             (0..runs.cases.len()).filter(|&run| runs.cases[run] != ranktally_core::ids::ABSENT);
@@ -176,24 +193,24 @@ impl<'a, 'g> Reader<'a, 'g> {
         Ok(())
     }
 
-    fn finish(self) -> Result<Outcome> {
-        let unmatched = Ranks { unmatched: self.numbering.unmatched(), ..Ranks::default() };
-        self.sink.add(Position::Cases(Vec::new()), unmatched, Keys::default())?;
+    fn finish(self) -> Result<Collected> {
+        let (count, groups) = self.numbering.unmatched();
+        self.sink.add_unmatched(count, &groups);
         if let (Some(cases), Some(index)) = (self.given.cases(self.work.options), &self.given.index)
         {
             return finish_join(self.work, self.sink, &cases, index, &self.claims);
         }
         let order = self.numbering.in_order_of_appearance();
-        let mut outcome = self.sink.finish(Some(&order));
-        if outcome.tally.is_none() {
-            outcome.ranks.keys = self.numbering.keys_of(&order);
+        let mut collected = self.sink.finish(Some(&order));
+        if self.work.tally.is_none() {
+            collected.set_keys(self.numbering.keys_of(&order));
         }
-        Ok(outcome)
+        Ok(collected)
     }
 }
 
-/// The rows where a new key starts, and then the number of rows.
-fn run_edges(keys: &[Ids<'_>], rows: usize) -> Vec<usize> {
+/// The rows where a new key or group starts, and then the number of rows.
+fn run_edges(keys: &[Ids<'_>], groups: &[u32], rows: usize) -> Vec<usize> {
     let mut edges = vec![0; rows + 1];
     let mut count = 1;
     let mut note = |row: usize, is_new: bool| {
@@ -201,9 +218,13 @@ fn run_edges(keys: &[Ids<'_>], rows: usize) -> Vec<usize> {
         count += usize::from(is_new);
     };
     match keys.iter().map(Ids::as_signed).collect::<Option<Vec<_>>>().as_deref() {
-        Some([only]) => only.windows(2).zip(1..).for_each(|(two, row)| note(row, two[0] != two[1])),
+        Some([only]) if groups.iter().all(|group| *group == groups[0]) => {
+            only.windows(2).zip(1..).for_each(|(two, row)| note(row, two[0] != two[1]))
+        }
         _ => (1..rows).for_each(|row| {
-            note(row, !Key { columns: keys, row }.equals(Key { columns: keys, row: row - 1 }))
+            let has_same_key =
+                Key { columns: keys, row }.equals(Key { columns: keys, row: row - 1 });
+            note(row, !has_same_key || groups.get(row) != groups.get(row - 1))
         }),
     }
     edges.truncate(count);

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use ranktally_core::Result;
-use ranktally_core::ids::{ABSENT, Index, Key, Keys};
+use ranktally_core::ids::{ABSENT, Id, Ids, Index, Key, Keys};
 
 use crate::evaluate::work::Work;
 use crate::join::{DeferredChecks, find_cases};
@@ -12,21 +12,27 @@ pub struct Numbering<'a> {
     work: &'a Work<'a>,
     /// The keys of the targets, unless those are inline.
     joined: Option<&'a Index>,
-    /// The keys that `joined` lacks, and the first row of each.
+    /// The keys that `joined` lacks, each followed by its group if it has one; or else all keys,
+    /// and the first row of each.
     others: Mutex<(Index, Vec<u64>)>,
 }
 
 impl<'a> Numbering<'a> {
     pub fn new(work: &'a Work<'a>, joined: Option<&'a Index>) -> Self {
-        Self {
-            work,
-            joined,
-            others: Mutex::new((Index::new(work.plan.rankings.keys.len(), 0), Vec::new())),
-        }
+        let own = &work.plan.rankings;
+        let parts =
+            own.keys.len() + usize::from(joined.is_some() && !own.attributes.labels.is_empty());
+        Self { work, joined, others: Mutex::new((Index::new(parts, 0), Vec::new())) }
     }
 
     /// The case of the key in each of `rows`, or `ABSENT`.
-    pub fn number(&self, keys: &Keys, rows: &[usize], first_row: u64) -> Result<Vec<u32>> {
+    pub fn number(
+        &self,
+        keys: &Keys,
+        groups: &[u32],
+        rows: &[usize],
+        first_row: u64,
+    ) -> Result<Vec<u32>> {
         let Some(index) = self.joined else {
             let (index, first_rows) = &mut *self.others.lock().unwrap();
             let mut number = |row: usize| {
@@ -51,8 +57,13 @@ impl<'a> Numbering<'a> {
             .peekable();
         let unmatched_key = unmatched.peek().and_then(|&row| keys.describe(row));
         if unmatched_key.is_some() {
+            let rows: Vec<_> = unmatched.collect();
+            let mut keys = keys.take(rows.iter().copied());
+            if !groups.is_empty() {
+                keys.columns.push(rows.iter().map(|&row| Id::Int(groups[row].into())).collect());
+            }
             let (others, _) = &mut *self.others.lock().unwrap();
-            unmatched.for_each(|row| _ = others.add(keys.get(row)));
+            (0..rows.len()).for_each(|row| _ = others.add(keys.get(row)));
         }
         let any_key_matched = cases.iter().any(|&case| case != ABSENT);
         self.work.note(DeferredChecks {
@@ -68,9 +79,12 @@ impl<'a> Numbering<'a> {
         self.joined.map_or_else(|| self.others.lock().unwrap().0.len(), Index::len)
     }
 
-    /// The number of keys that have no target.
-    pub fn unmatched(&self) -> u64 {
-        self.joined.map_or(0, |_| self.others.lock().unwrap().0.len() as u64)
+    /// The number of rankings whose key has no target, and their groups if they are in any.
+    pub fn unmatched(&self) -> (usize, Vec<u32>) {
+        let Some(joined) = self.joined else { return (0, Vec::new()) };
+        let (others, _) = &*self.others.lock().unwrap();
+        let groups = others.columns().get(joined.columns().len()).and_then(Ids::as_signed);
+        (others.len(), groups.unwrap_or_default().iter().map(|&group| group as u32).collect())
     }
 
     pub fn keys_of(&self, cases: &[u32]) -> Keys {

@@ -12,6 +12,8 @@ use ranktally_core::{Result, blocks};
 
 use super::{Reader, Runs};
 use crate::cells::Column;
+use crate::evaluate::attributes::take_values;
+use crate::evaluate::sink::inverse;
 use crate::tables::Order;
 
 const BUCKETS: usize = 256;
@@ -21,6 +23,7 @@ struct Dealt {
     first_row: u64,
     columns: Vec<Column>,
     cases: Vec<u32>,
+    groups: Vec<u32>,
     buckets: Bounds,
 }
 
@@ -31,9 +34,7 @@ pub fn rank(reader: &Reader<'_, '_>) -> Result<()> {
     let mut places = None;
     if reader.given.index.is_none() && reader.given.exclusions_by_row().is_some() {
         reader.given.check_rows(reader.work, reader.numbering.cases())?;
-        let order = reader.numbering.in_order_of_appearance();
-        let own = places.insert(vec![0; order.len()]);
-        order.into_iter().zip(0u32..).for_each(|(case, place)| own[case as usize] = place);
+        places = Some(inverse(&reader.numbering.in_order_of_appearance()));
     }
     if rows <= budget {
         return rank_buckets(reader, &dealt, 0..BUCKETS, places.as_deref());
@@ -53,10 +54,11 @@ fn deal(
 ) -> Result<(Vec<Dealt>, usize)> {
     let (all, total) = (Mutex::new(Vec::new()), AtomicUsize::new(0));
     reader.scan(Order::Any, |runs, first_row, _| {
-        let mut cases = runs.cases;
+        let (mut cases, mut groups) = (runs.cases, runs.groups);
         if cases.len() < runs.columns[0].rows() {
-            let repeated = |(run, case)| std::iter::repeat_n(case, runs.bounds.of(run).len());
+            let repeated = |(run, value)| std::iter::repeat_n(value, runs.bounds.of(run).len());
             cases = cases.into_iter().enumerate().flat_map(repeated).collect();
+            groups = groups.into_iter().enumerate().flat_map(repeated).collect();
         }
         // Rows that are not wanted go to a last bucket of their own.
         let bucket = |&case: &u32| match case as usize % BUCKETS {
@@ -71,8 +73,8 @@ fn deal(
             return Ok(());
         }
         let columns = runs.columns.iter().map(|column| column.take(rows.clone())).collect();
-        let dealt =
-            Dealt { first_row, columns, cases: rows.map(|row| cases[row]).collect(), buckets };
+        let (cases, groups) = (take_values(&cases, rows.clone()), take_values(&groups, rows));
+        let dealt = Dealt { first_row, columns, cases, groups, buckets };
         all.lock().unwrap().push(dealt);
         Ok(())
     })?;
@@ -89,29 +91,38 @@ fn rank_buckets(
 ) -> Result<()> {
     let Some(first) = all.first() else { return Ok(()) };
     let bytes = all.iter().map(|dealt| 64 * dealt.cases.len()).sum();
-    let groups = reader.numbering.cases().div_ceil(BUCKETS);
+    let cases = reader.numbering.cases().div_ceil(BUCKETS);
     let ranked = reader.work.runner.map(bytes, buckets, |bucket| {
         let mut columns = vec![Column::default(); first.columns.len()];
-        let mut numbers = Vec::new();
+        let (mut numbers, mut groups) = (Vec::new(), Vec::new());
         for dealt in all {
             let rows = dealt.buckets.of(bucket);
             columns
                 .iter_mut()
                 .zip(&dealt.columns)
                 .for_each(|(column, added)| column.append_rows(added, rows.clone()));
+            groups.extend_from_slice(dealt.groups.get(rows.clone()).unwrap_or_default());
             numbers.extend(dealt.cases[rows].iter().map(|&case| case / BUCKETS as u32));
         }
-        let (rows, bounds) = Bounds::group(&numbers, groups);
-        let filled = (0..groups).filter(|&group| !bounds.of(group).is_empty());
-        let runs = Runs {
-            columns: columns
-                .iter()
-                .map(|column| column.take(rows.iter().map(|&row| row as usize)))
-                .collect(),
-            bounds: bounds.take(filled.clone()),
-            cases: filled.map(|group| (group * BUCKETS + bucket) as u32).collect(),
-        };
-        reader.claims.claim(&runs.cases);
+        let (mut rows, by_case) = Bounds::group(&numbers, cases);
+        let mut runs = Runs::empty(0);
+        let group = |row: &u32| groups.get(*row as usize).copied();
+        for case in 0..cases {
+            let mut end = by_case.of(case).start;
+            let own = &mut rows[by_case.of(case)];
+            if !groups.is_empty() {
+                own.sort_by_key(group);
+            }
+            for same in own.chunk_by(|a, b| group(a) == group(b)) {
+                end += same.len();
+                runs.bounds.push(end);
+                runs.cases.push((case * BUCKETS + bucket) as u32);
+                runs.groups.extend(group(&same[0]));
+            }
+        }
+        let rows = rows.iter().map(|&row| row as usize);
+        runs.columns = columns.iter().map(|column| column.take(rows.clone())).collect();
+        reader.claims.claim(&runs.cases, &runs.groups);
         reader.rank_groups(runs, places)
     });
     ranked.map(drop)

@@ -8,6 +8,7 @@ use ranktally_core::ids::{ABSENT, Bounds};
 use ranktally_core::{Error, Result};
 
 use super::{Reader, Runs};
+use crate::evaluate::attributes::take_values;
 use crate::tables::Order;
 
 /// A batch's first and last run, either of which may go on in another batch.
@@ -33,8 +34,7 @@ impl Stitcher {
         while let Some(Ends { runs, next_row }) = self.waiting.remove(&self.next_row) {
             self.next_row = next_row;
             for run in 0..runs.cases.len() {
-                closed
-                    .extend(self.open.take_if(|open| run > 0 || open.cases[0] != runs.cases[run]));
+                closed.extend(self.open.take_if(|open| run > 0 || open.id(0) != runs.id(run)));
                 self.open
                     .get_or_insert_with(|| Runs::empty(runs.columns.len()))
                     .append_run(&runs, run);
@@ -52,7 +52,7 @@ pub fn rank(reader: &Reader<'_, '_>) -> Result<bool> {
         if runs.cases.contains(&ABSENT) {
             runs = matched(&runs);
         }
-        if reader.claims.claim(&runs.cases).is_some() {
+        if reader.claims.claim(&runs.cases, &runs.groups).is_some() {
             is_scattered.store(true, Relaxed);
             return Err(Error::value("a key has rows in two places"));
         }
@@ -60,7 +60,7 @@ pub fn rank(reader: &Reader<'_, '_>) -> Result<bool> {
     };
     let scanned = reader.scan(Order::Linked, |runs, first_row, next_row| {
         let count = runs.cases.len();
-        if count > 2 && runs.cases[0] == runs.cases[count - 1] && runs.cases[0] != ABSENT {
+        if count > 2 && runs.id(0) == runs.id(count - 1) && runs.cases[0] != ABSENT {
             is_scattered.store(true, Relaxed);
             return Err(Error::value("a key has rows in two places"));
         }
@@ -68,10 +68,7 @@ pub fn rank(reader: &Reader<'_, '_>) -> Result<bool> {
         for run in (0..count).step_by(count.saturating_sub(1).max(1)) {
             match runs.cases[run] {
                 // The rows of a key with no target need not be kept.
-                ABSENT => {
-                    ends.cases.push(ABSENT);
-                    ends.bounds.push(ends.columns[0].rows());
-                }
+                ABSENT => ends.push(runs.id(run)),
                 _ => ends.append_run(&runs, run),
             }
         }
@@ -82,7 +79,9 @@ pub fn rank(reader: &Reader<'_, '_>) -> Result<bool> {
             return Ok(());
         }
         let bounds = Bounds::Offsets(edges[1..count].to_vec());
-        rank_whole(Runs { columns: runs.columns, bounds, cases: runs.cases[1..count - 1].to_vec() })
+        let (cases, groups) =
+            (runs.cases[1..count - 1].to_vec(), take_values(&runs.groups, 1..count - 1));
+        rank_whole(Runs { columns: runs.columns, bounds, cases, groups })
     });
     let finished =
         scanned.and_then(|()| stitcher.into_inner().unwrap().open.map_or(Ok(()), rank_whole));
@@ -98,6 +97,7 @@ fn matched(runs: &Runs) -> Runs {
     Runs {
         columns: runs.columns.iter().map(|column| column.take(rows.clone())).collect(),
         bounds: runs.bounds.take(kept.clone()),
+        groups: take_values(&runs.groups, kept.clone()),
         cases: kept.map(|run| runs.cases[run]).collect(),
     }
 }
