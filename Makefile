@@ -14,7 +14,7 @@ test: .venv/.built .venv/.group-test
 	cargo test --locked --quiet -p ranktally-core -p ranktally-io
 	$(BIN)/pytest -q -m "not heavy"
 
-# Needs Java 17 for Spark.
+# Needs Java 17 for Spark, and SeaweedFS's weed for S3.
 test-heavy: .venv/.built .venv/.group-all
 	$(BIN)/pytest -q -m heavy
 

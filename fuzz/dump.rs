@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(init: stop_only_at_our_panics(), |bytes: &[u8]| {
         ..Options::default()
     };
     let input = || Input {
-        data: Data::Files(vec![path.clone()]),
+        data: Data::Files(vec![path.clone().into()]),
         options: SourceOptions {
             format: (choice == 2).then_some(Format::Lines),
             separator: (choice == 3).then_some(b'|'),
@@ -51,7 +51,7 @@ libfuzzer_sys::fuzz_target!(init: stop_only_at_our_panics(), |bytes: &[u8]| {
         let columns = LogColumns { ids: vec!["0".into()], others: vec!["1".into()] };
         _ = log.read(&columns, &runner, |_| Ok(()));
     }
-    _ = saved::load(&path);
+    _ = saved::load(&path.clone().into());
 });
 
 /// The readers turn a library's panic on a damaged file into an error, as they should.

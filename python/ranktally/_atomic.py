@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ranktally._urls import require_local
 from ranktally.errors import InputError
 
 
@@ -17,6 +18,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 
 def _scratch_folder(path: str | os.PathLike[str]) -> "tempfile.TemporaryDirectory[str]":
+    require_local(path, "an output")
     final = Path(path).resolve()
     if not final.parent.is_dir():
         raise InputError(f"cannot write {path}: the folder {final.parent} does not exist")

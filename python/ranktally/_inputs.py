@@ -11,13 +11,13 @@ from ranktally import _core
 from ranktally._convert import is_path, is_sparse, key_columns, named_columns, per_case
 from ranktally._frames import arrow_column, frame_input, has_default_columns, is_frame
 from ranktally._index import index_columns, index_of, index_to_join, names_items
-from ranktally._source import Source, conditions_of
+from ranktally._source import Source, conditions_of, locate
 from ranktally._types import TableInput
 from ranktally.errors import InputError, InputTypeError
 
 
-def paths_of(value: Any) -> list[str]:
-    """A path, folder or glob, or a list of them."""
+def paths_of(value: Any) -> list[str | _core.RemotePath]:
+    """A path, URL, folder or glob, or a list of them."""
     given = value.data if isinstance(value, Source) else value
     paths = given if isinstance(given, list | tuple) else [given]
     if not paths or not all(map(is_path, paths)):
@@ -25,14 +25,15 @@ def paths_of(value: Any) -> list[str]:
             f"expected a path, folder, glob or list of paths, not {type(given).__name__}; "
             "rank_table takes tables in memory"
         )
-    return [os.path.expanduser(path) for path in paths]
+    storage_options = value.storage_options if isinstance(value, Source) else None
+    return [locate(path, storage_options) for path in paths]
 
 
 def file_input(value: Any) -> TableInput:
     return _described(TableInput("files", paths_of(value)), value)
 
 
-def parts_of(value: Any) -> list[Path]:
+def parts_of(value: Any) -> list[Path | _core.RemotePath]:
     """The files that would be read."""
     table = file_input(value)
     return _core.find_parts(table.data, table.conditions)

@@ -11,6 +11,7 @@ from ranktally import _core
 from ranktally._convert import as_array, key_columns
 from ranktally._labels import labels_in_order, number_labels
 from ranktally._result import DEFAULT_METRICS, Result, new_tally
+from ranktally._source import Source, locate
 from ranktally._types import Array, Inputs, Metrics
 from ranktally.errors import InputError, InputTypeError
 
@@ -145,9 +146,10 @@ class Ranks:
         _saved.save(self._inner, path)
 
     @staticmethod
-    def load(path: str | os.PathLike[str]) -> "Ranks":
-        """Read what `save` wrote. A damaged file, or one in a newer format, is refused."""
-        return Ranks(_core.load_ranks(path))
+    def load(path: str | os.PathLike[str] | Source) -> "Ranks":
+        """Read what `save` wrote, from a path or URL. A damaged or newer format is refused."""
+        source = path if isinstance(path, Source) else Source(path)
+        return Ranks(_core.load_ranks(locate(source.data, source.storage_options)))
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._inner.parts(), self._inner.key_columns(), self.inputs

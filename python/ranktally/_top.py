@@ -11,6 +11,7 @@ from ranktally import _core
 from ranktally._atomic import replacing
 from ranktally._convert import flat_ids, key_columns
 from ranktally._types import Array
+from ranktally._urls import require_local
 from ranktally.errors import InputError
 
 
@@ -46,6 +47,7 @@ class TopK:
             keys: an id for each case, or a dict from a column's name to such ids. By default,
                 the keys of the call that made the lists.
         """
+        require_local(path, "an output")
         if Path(path).suffix.lower() != ".parquet":
             raise InputError(f"cannot write {path}: the name must end in .parquet")
         if isinstance(keys, Mapping):

@@ -107,6 +107,8 @@ def _from_core(text: str) -> Exception:
     details = json.loads(text)
     kind, reason = details.pop("kind"), details.pop("reason")
     if isinstance(kind, dict):
+        if "Remote" in kind:
+            return OSError(kind["Remote"], reason, details["file"])
         number = kind["Io"]
         if number is None:
             return OSError(reason)

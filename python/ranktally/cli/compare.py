@@ -7,6 +7,7 @@ import click
 
 from ranktally import comparison
 from ranktally._result import new_tally
+from ranktally._urls import without_credentials
 from ranktally.cli import flags
 from ranktally.cli.dumps import check_outputs, print_inputs
 from ranktally.cli.gates import MARGINS, Gate, check_margins, with_gated
@@ -105,8 +106,9 @@ def compare(
     """
     # Mistakes in the flags are refused before the dumps are read.
     paths = {} if runs_from else name_runs(runs)
-    if baseline not in paths:
-        baseline = next((name for name, path in paths.items() if path == baseline), baseline)
+    if baseline is not None and baseline not in paths:
+        names_of_path = (name for name, path in paths.items() if path == baseline)
+        baseline = next(names_of_path, without_credentials(baseline))
     if not runs_from:
         model_pairs(list(paths), baseline)
     if gates and baseline is None:

@@ -49,10 +49,10 @@ def _names(names: list[str]) -> str:
     return ",".join(names if len(names) <= _MAX_NAMES else [*names[:2], "...", names[-1]])
 
 
-def check_outputs(outputs: Sequence[Path], dumps: Sequence[Source | str], reading: Reading) -> None:
+def check_outputs(outputs: Sequence[Path], dumps: Sequence[Source], reading: Reading) -> None:
     """Before the work, which can take minutes."""
     given = [*dumps, *reading.side_inputs()] if outputs else []
-    taken = [part for own in given for part in parts_of(own)]
+    taken = [part for own in given for part in parts_of(own) if isinstance(part, Path)]
     for output in outputs:
         check_writable(output)
         if any(_is_same_file(output, path) for path in taken):

@@ -1,9 +1,9 @@
 """The flags of `ranktally score` that give embeddings in place of a dump."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, cast
 
-from ranktally._source import Source
 from ranktally._types import Similarity
 from ranktally.cli.flags import INPUT, section
 from ranktally.cli.reading import Reading
@@ -32,7 +32,10 @@ def open_item_file(
     options = reading.options._replace(columns=columns)
     try:
         items, options = open_items(
-            Source(path, columns=own), bias, cast(Similarity, similarity), options
+            replace(reading.beside_dump(path), columns=own),
+            bias and reading.beside_dump(bias),
+            cast(Similarity, similarity),
+            options,
         )
     except RanktallyError as error:
         error.hints = tuple(hint._replace(input=None) for hint in error.hints)

@@ -6,12 +6,21 @@ from typing import Any, TypeAlias
 
 import click
 
+from ranktally._urls import require_local
+
 Function: TypeAlias = Callable[..., Any]
 Decorator: TypeAlias = Callable[[Function], Function]
 
-# These only make shells complete file names. The readers and writers check the paths.
+
+class _Output(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        require_local(value, "an output")
+        return Path(value)
+
+
+# These make shells complete file names. The readers and writers check the paths.
 INPUT = click.Path(readable=False)
-OUTPUT = click.Path(readable=False, path_type=Path)
+OUTPUT = _Output()
 
 
 class _Flag(click.Option):

@@ -8,7 +8,9 @@ flag in `_source_flags` exists once for each input, and sets a field of that inp
 import csv
 import functools
 import inspect
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
@@ -42,6 +44,10 @@ class Reading(NamedTuple):
         options = self.options._replace(by=Options.of({}, by).by)
         return self._replace(options=options, given=[*self.given, "--by"])
 
+    def beside_dump(self, path: str) -> Source:
+        """A file with no flags of its own."""
+        return Source(path, storage_options=self.predictions.storage_options)
+
     def side_inputs(self) -> list[Source]:
         sources = (self.targets, self.options.exclude, self.options.item_ids)
         return [source for source in sources if source is not None]
@@ -49,7 +55,7 @@ class Reading(NamedTuple):
     def check_unused(self, allowed: tuple[str, ...] = ()) -> None:
         """Saved ranks are past reading."""
         for flag in self.given:
-            if not flag.startswith(("--threads", *allowed)):
+            if not flag.startswith(("--threads", *allowed)) and "storage" not in flag:
                 raise InputError(
                     f"{flag} cannot change saved ranks; give it when they are made from the dump"
                 )
@@ -75,6 +81,16 @@ def _parse_where(_: Any, __: Any, entries: tuple[str, ...]) -> dict[str, list[st
     return where or None
 
 
+def _parse_storage_options(_: Any, __: Any, text: str | None) -> dict[str, Any] | None:
+    """The error must not quote the text, which may hold a key."""
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if isinstance(options := json.loads(text), dict):
+            return options
+    raise InputError("storage options are a JSON object, such as '{\"anon\": true}'")
+
+
 def _split_ids(_: Any, __: Any, entries: tuple[str, ...]) -> list[str] | None:
     return [word for entry in entries for word in entry.split(",")] or None
 
@@ -92,6 +108,12 @@ _OPTION_FLAGS = [
     ),
     _file_flag("--exclude", help="Ids to take out of each case's ranking, by key or in order."),
     _file_flag("--item-ids", help="The id of each column of a score matrix."),
+    section("Inputs")(
+        "--storage-options",
+        callback=_parse_storage_options,
+        metavar="JSON",
+        help="For inputs that are URLs, such as s3://bucket/run: the arguments for fsspec.",
+    ),
     _reading_flag(
         "--column",
         "columns",
@@ -212,18 +234,29 @@ def _source_flags(input: str) -> list[Decorator]:
             metavar="COLUMN=VALUE,...",
             help="Read only the rows, or name=value folders, with one of these values. Repeatable.",
         ),
+        flag(
+            f"{prefix}-storage-options",
+            callback=_parse_storage_options,
+            metavar="JSON",
+            help="In place of --storage-options.",
+        ),
     ]
 
 
 def _source(input: str, values: dict[str, Any]) -> Source:
-    return Source(values.get(input), **{name: values[f"{input}_{name}"] for name in _SOURCE_FIELDS})
+    own = {name: values[f"{input}_{name}"] for name in _SOURCE_FIELDS}
+    if own["storage_options"] is None:
+        own["storage_options"] = values["storage_options"]
+    return Source(values.get(input), **own)
 
 
 def _side_input(input: str, values: dict[str, Any]) -> Source | None:
-    source, flag = _source(input, values), flag_name(input)
-    if source.data is None and source != Source(None):
+    if values[input] is not None:
+        return _source(input, values)
+    if any(values[f"{input}_{name}"] is not None for name in _SOURCE_FIELDS):
+        flag = flag_name(input)
         raise InputError(f"the flags that start with {flag} describe a file; give it with {flag}")
-    return None if source.data is None else source
+    return None
 
 
 def _reading(values: dict[str, Any]) -> Reading:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from ranktally._urls import without_credentials
 from ranktally.errors import InputError
 
 _ENDINGS = re.compile(
@@ -36,7 +37,12 @@ def name_runs(arguments: Sequence[str]) -> dict[str, str]:
 def _split(argument: str) -> tuple[str | None, str]:
     name, _, path = argument.partition("=")
     # Partitioned folders have equals signs of their own.
-    if not (name and path) or os.sep in name or os.path.exists(argument) or glob.glob(argument):
+    if (
+        not (name and path)
+        or {"/", os.sep} & set(name)
+        or os.path.exists(argument)
+        or glob.glob(argument)
+    ):
         return None, argument
     return name, path
 
@@ -45,6 +51,7 @@ def _choices(path: str, number: int) -> list[str]:
     """Ever longer names, for when a shorter one is shared."""
     if path == "-":
         return ["stdin"]
+    path = without_credentials(path)
     file = Path(os.path.abspath(path))
     while glob.has_magic(file.name) and not file.exists():
         file = file.parent

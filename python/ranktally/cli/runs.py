@@ -10,6 +10,7 @@ from ranktally import _core
 from ranktally._driver import Ranked
 from ranktally._inputs import file_input, parts_of
 from ranktally._ranks import Ranks
+from ranktally._urls import without_credentials
 from ranktally.cli.dumps import rank_dump
 from ranktally.cli.reading import Reading
 from ranktally.comparison._pairing import case_orders, naming_run
@@ -35,9 +36,12 @@ def load_runs(
                 ranked = rank_dump([path], with_labels)
             runs[name], labelled = ranked.ranks, labelled or ranked
         elif len(parts[name]) == 1:
-            runs[name] = Ranks.load(parts[name][0])
+            runs[name] = Ranks(_core.load_ranks(parts[name][0]))
         else:
-            raise InputError(f"{path} holds saved ranks among several files; name each run's file")
+            raise InputError(
+                "it holds saved ranks among several files; name each run's file",
+                file=without_credentials(path),
+            )
     if not labels:
         return runs, {}
     labelled, first = labelled or _read_labels(with_labels), next(iter(runs))

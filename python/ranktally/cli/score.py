@@ -83,7 +83,8 @@ def score(
             "--per-case and --save write the cases of one group; choose it with "
             "--predictions-where or --targets-where, or leave out --by"
         )
-    check_outputs(outputs, [reading.dump(predictions), *filter(None, [items, bias])], reading)
+    vector_files = map(reading.beside_dump, filter(None, [items, bias]))
+    check_outputs(outputs, [reading.dump(predictions), *vector_files], reading)
     reading = reading.grouped(by)
     first, *others = parts_of(reading.dump(predictions))
     is_saved = not items and _core.is_saved_ranks(first)
@@ -93,7 +94,7 @@ def score(
                 "it holds saved ranks, which are scored one file at a time", file=str(first)
             )
         reading.check_unused()
-        ranks = Ranks.load(first)
+        ranks = Ranks(_core.load_ranks(first))
         key_names = [f"key_{part + 1}" for part in range(ranks._inner.key_parts)]
     else:
         vectors = None

@@ -12,6 +12,7 @@ from ranktally._atomic import replacing
 from ranktally._convert import whole
 from ranktally._extras import needs_extra
 from ranktally._result import new_tally
+from ranktally._urls import require_local
 from ranktally.comparison._captions import clustering, confidence
 from ranktally.comparison._formats import printable
 from ranktally.comparison._results import Results
@@ -29,6 +30,7 @@ _MOST_DIFFERENCES = 200
 
 
 def file_format(path: str | os.PathLike[str]) -> str:
+    require_local(path, "an output")
     suffix, known = Path(path).suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes()
     # PGF hands names to TeX unescaped.
     if suffix not in known or suffix == "pgf":

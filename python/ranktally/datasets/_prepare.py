@@ -139,7 +139,7 @@ def _source_columns(raw: Any, layout: layouts.Layout) -> dict[str, str]:
 
 
 def _name_of(raw: Any) -> str:
-    return Path(paths_of(raw)[0]).name if is_files(raw) else "a table"
+    return Path(str(paths_of(raw)[0])).name if is_files(raw) else "a table"
 
 
 def _number(option: str, value: Any, above: int, whole: bool) -> float:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from ranktally._urls import require_local
 from ranktally.datasets import _parquet_folder, _pickle_folder
 from ranktally.datasets._arrays import Ints, Mask, totals
 from ranktally.datasets._cases import Cases, check_prefixes, cut_cases
@@ -83,6 +84,7 @@ class Split:
         self, folder: str | os.PathLike[str], *, format: str = "parquet", overwrite: bool = False
     ) -> None:
         """Write a new folder, whole or not at all. `overwrite` replaces an earlier split only."""
+        require_local(folder, "an output")
         check_destination(Path(folder), format, overwrite)
         check_prefixes(self.all_train)
         check_prefixes(self.test)
@@ -125,6 +127,7 @@ def assemble(parts: Parts, description: Description) -> Split:
 
 def load(folder: str | os.PathLike[str]) -> Split:
     """Open a folder that `Split.save` wrote, or the pickles that the papers' model code reads."""
+    require_local(folder, "the folder of a split")
     path = Path(folder)
     if not path.is_dir():
         raise InputError(f"{path} is not a folder; name one that `ranktally prepare` wrote")

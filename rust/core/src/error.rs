@@ -14,6 +14,8 @@ pub enum ErrorKind {
     Type,
     /// A read or write failed, with the system's error number if there is one.
     Io(Option<i32>),
+    /// A read from remote storage failed, with the nearest POSIX error number.
+    Remote(i32),
     Interrupted,
 }
 

@@ -8,20 +8,26 @@ use ranktally_io::arrays::saved;
 use ranktally_io::evaluate::Vectors;
 use ranktally_io::options::{InputName, Where};
 use ranktally_io::write::{self, PerCase};
-use ranktally_io::{evaluate, tables};
+use ranktally_io::{evaluate, source, tables};
 
 use crate::errors::Result;
 use crate::ids::{read_ids, read_keys, to_python};
 use crate::inputs::TableInput;
 use crate::matrix::StoredMatrix;
 use crate::options::GivenOptions;
+use crate::paths::{self, GivenPath, source_paths};
 use crate::ranks::Ranks;
 use crate::runner::run;
 
 /// The files that paths, folders and globs stand for.
 #[pyfunction]
-pub fn find_parts(given: Vec<PathBuf>, conditions: Where) -> Result<Vec<PathBuf>> {
-    Ok(tables::find_parts(&given, &conditions)?.into_iter().map(|part| part.path).collect())
+pub fn find_parts(
+    py: Python<'_>,
+    given: Vec<GivenPath>,
+    conditions: Where,
+) -> Result<Vec<Bound<'_, PyAny>>> {
+    let parts = tables::find_parts(&source_paths(given), &conditions)?;
+    Ok(parts.into_iter().map(|part| paths::to_python(py, part.path)).collect::<PyResult<_>>()?)
 }
 
 /// The matrix called `role` in each part of an input.
@@ -53,13 +59,13 @@ pub fn open_vectors<'py>(
 }
 
 #[pyfunction]
-pub fn is_saved_ranks(path: PathBuf) -> Result<bool> {
-    Ok(saved::is_saved_ranks(&path).map_err(|error| error.in_file(path.display()))?)
+pub fn is_saved_ranks(path: GivenPath) -> Result<bool> {
+    Ok(saved::is_saved_ranks(&path.0).map_err(|error| error.in_file(source::name_of(&path.0)))?)
 }
 
 #[pyfunction]
-pub fn load_ranks(py: Python<'_>, path: PathBuf) -> Result<Ranks> {
-    Ok(Ranks(py.detach(|| saved::load(&path))?))
+pub fn load_ranks(py: Python<'_>, path: GivenPath) -> Result<Ranks> {
+    Ok(Ranks(py.detach(|| saved::load(&path.0))?))
 }
 
 /// Without a `separator`, the file is Parquet.

@@ -1,7 +1,5 @@
 //! Files, tables and dicts as the inputs of the driver.
 
-use std::path::PathBuf;
-
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyString, PyTuple};
 use ranktally_core::Error;
@@ -17,6 +15,7 @@ use crate::errors::Result;
 use crate::ids::{
     each_entry, exact_float, is_mapping, is_set, push_id, push_sequence, read_keys, read_rows,
 };
+use crate::paths::source_paths;
 
 /// `ranktally._types.TableInput`
 #[derive(FromPyObject)]
@@ -45,7 +44,7 @@ impl TableInput<'_> {
         };
         let can_stream = matches!(name, InputName::Predictions | InputName::Log);
         let data = match self.form.as_str() {
-            "files" => Data::Files(self.data.extract::<Vec<PathBuf>>()?),
+            "files" => Data::Files(source_paths(self.data.extract()?)),
             "table" => Data::Arrow(arrow::table(&self.data, false)?),
             "stream" => Data::Arrow(arrow::table(&self.data, can_stream)?),
             "column" => Data::Arrow(arrow::table_of_lists(&self.data)?),

@@ -12,6 +12,7 @@ mod logs;
 mod matrix;
 mod objects;
 mod options;
+mod paths;
 mod ranks;
 mod runner;
 mod scores;
@@ -39,6 +40,7 @@ mod _core {
         lists::{first_matches, rank_lists, rank_text_matrix},
         logs::{Log, RowPlaces, normalized_name, role_of},
         matrix::{StoredMatrix, multiply_add, read_through},
+        paths::RemotePath,
         ranks::{Ranks, number_keys},
         scores::Scan,
         statistics::Sample,

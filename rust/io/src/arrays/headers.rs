@@ -8,7 +8,7 @@ use ranktally_core::{Error, Result, bail};
 use safetensors::tensor::Metadata;
 
 use super::stored::{Element, Location, StoredArray};
-use crate::source::{Content, Opened, PlainFile, decode_with};
+use crate::source::{self, Content, Opened, PlainFile, decode_with};
 
 const MAX_NPY_HEADER_BYTES: u64 = 1 << 14;
 const MAX_SAFETENSORS_HEADER_BYTES: u64 = 100_000_000;
@@ -29,11 +29,11 @@ pub fn list_arrays(opened: Opened) -> Result<Vec<StoredArray>> {
             Ok(vec![array])
         }
         Content::Zip => {
-            let array = |member: crate::source::Member| {
+            let array = |member: source::Member| {
                 let name = member.name.trim_end_matches(".npy").to_string();
                 Ok(npy(&name, member.open()?, Location::Member(member))?.0)
             };
-            file.members()?.into_iter().map(array).collect()
+            source::members(&file)?.into_iter().map(array).collect()
         }
         _ => safetensors(&file),
     }

@@ -1,7 +1,5 @@
 //! Reads the file that `Ranks.save` writes. See docs/saved-ranks.md.
 
-use std::path::Path;
-
 use bytemuck::Pod;
 use ranktally_core::ids::{Id, Ids, Keys, Types};
 use ranktally_core::matrix::DType;
@@ -10,22 +8,22 @@ use ranktally_core::{Depth, Error, Ranks, Result, Slots, bail};
 use super::headers::list_arrays;
 use super::stored::{Element, Location, StoredArray};
 use crate::options::ReadSettings;
-use crate::source;
+use crate::source::{self, SourcePath};
 
 pub const VERSION: u64 = 2;
 const MARKER: &str = "ranktally_ranks";
 
-pub fn is_saved_ranks(path: &Path) -> Result<bool> {
+pub fn is_saved_ranks(path: &SourcePath) -> Result<bool> {
     source::starts_with_member(path, &format!("{MARKER}.npy"))
 }
 
-pub fn load(path: &Path) -> Result<Ranks> {
+pub fn load(path: &SourcePath) -> Result<Ranks> {
     load_unnamed(path).map_err(|error| error.in_file(source::name_of(path)))
 }
 
-fn load_unnamed(path: &Path) -> Result<Ranks> {
+fn load_unnamed(path: &SourcePath) -> Result<Ranks> {
     // A file that is not there is a failed read.
-    path.metadata()?;
+    path.entry()?;
     if !is_saved_ranks(path)? {
         bail!("the file does not hold saved ranks; name one that Ranks.save wrote");
     }

@@ -117,7 +117,7 @@ impl StoredArray {
 
     fn values(&self) -> Result<Stream> {
         match &self.location {
-            Location::File(file) => Ok(Box::new(file.open_at(self.offset)?)),
+            Location::File(file) => Ok(file.open_at(self.offset)?),
             Location::Member(member) => {
                 let mut stream = member.open()?;
                 io::copy(&mut stream.by_ref().take(self.offset), &mut io::sink())?;

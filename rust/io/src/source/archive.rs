@@ -7,7 +7,7 @@ use flate2::read::DeflateDecoder;
 use ranktally_core::{Result, bail};
 use zip::{CompressionMethod, ZipArchive};
 
-use super::{PlainFile, Stream, decoding_error};
+use super::{PlainFile, Stream, decode_with, decoding_error};
 
 #[derive(Clone, Debug)]
 pub struct Member {
@@ -21,10 +21,11 @@ pub struct Member {
 
 /// Without folders, and without the notes that macOS adds.
 pub fn members(file: &PlainFile) -> Result<Vec<Member>> {
-    let mut archive = ZipArchive::new(file.open()?).map_err(decoding_error)?;
+    let bytes = file.open()?;
+    let mut archive = decode_with(|| ZipArchive::new(bytes))?;
     let mut members = Vec::new();
     for number in 0..archive.len() {
-        let entry = archive.by_index_raw(number).map_err(decoding_error)?;
+        let entry = decode_with(|| archive.by_index_raw(number))?;
         let name = entry.name().map_err(decoding_error)?.into_owned();
         if entry.is_dir() || name.starts_with("__MACOSX/") || name.ends_with(".DS_Store") {
             continue;

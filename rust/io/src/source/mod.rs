@@ -1,23 +1,30 @@
 //! The only place that opens a file: finds parts, decompresses, tells formats apart, and maps.
 
 mod archive;
+mod column_chunks;
 mod detect;
 mod guard;
 mod mapped;
 mod parts;
+mod path;
 mod pipe;
+mod plain;
+mod remote;
 
 use std::fs::File;
-use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::io::{self, Cursor, Read};
+use std::path::Path;
 
 use ranktally_core::{Error, Result, bail};
 
-pub use archive::Member;
+pub use archive::{Member, members};
+pub use column_chunks::ColumnChunks;
 pub use detect::Content;
 pub use mapped::MatrixFile;
 pub use parts::{PartPath, check_no_copies, find_parts, is_in_text_order_only, prepared_targets};
+pub use path::SourcePath;
+pub use plain::PlainFile;
+pub use remote::{Entry, Store};
 
 use crate::options::ReadSettings;
 
@@ -25,17 +32,17 @@ pub type Stream = Box<dyn Read + Send>;
 
 const STANDARD_INPUT: &str = "-";
 
-pub fn name_of(path: &Path) -> String {
-    if path == Path::new(STANDARD_INPUT) {
+pub fn name_of(path: &SourcePath) -> String {
+    if path.as_path() == Path::new(STANDARD_INPUT) {
         "standard input".into()
     } else {
-        path.display().to_string()
+        path.as_path().display().to_string()
     }
 }
 
 /// Whether the path can be read only once.
-pub fn is_pipe(path: &Path) -> bool {
-    path == Path::new(STANDARD_INPUT) || path.metadata().is_ok_and(|about| !about.is_file())
+pub fn is_pipe(path: &SourcePath) -> bool {
+    !path.is_remote() && path.entry() == Ok(Entry::Pipe)
 }
 
 pub fn create(path: &Path) -> Result<File> {
@@ -51,10 +58,11 @@ pub struct Opened {
     pub plain: Option<PlainFile>,
 }
 
-pub fn open(path: &Path, settings: &ReadSettings) -> Result<Opened> {
-    let mut plain = (!is_pipe(path)).then(|| PlainFile { path: path.into(), _temporary: None });
+pub fn open(path: &SourcePath, settings: &ReadSettings) -> Result<Opened> {
+    let mut plain = if is_pipe(path) { None } else { Some(path.plain_file()?) };
+    let path = path.as_path();
     let raw: Stream = match &plain {
-        Some(file) => Box::new(file.open()?),
+        Some(file) => file.open()?,
         None => Box::new(pipe::PipeReader::start(path, settings.is_interrupted)?),
     };
     let (start, mut stream) = look_at(raw)?;
@@ -99,64 +107,23 @@ impl Opened {
     }
 }
 
-/// A file that can be opened again, and read at any offset.
-#[derive(Clone, Debug)]
-pub struct PlainFile {
-    path: PathBuf,
-    /// Deletes the file with its last user.
-    _temporary: Option<Arc<tempfile::TempPath>>,
-}
-
-impl PlainFile {
-    pub fn temporary(bytes: &mut dyn Read) -> Result<Self> {
-        Self::filled_by(|file| io::copy(bytes, file).map(drop))
-    }
-
-    pub fn temporary_of<'a>(mut blocks: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        Self::filled_by(|file| blocks.try_for_each(|block| file.write_all(block)))
-    }
-
-    fn filled_by(write: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Self> {
-        let (mut file, path) = tempfile::NamedTempFile::with_prefix("ranktally-")?.into_parts();
-        write(&mut file)?;
-        Ok(Self { path: path.to_path_buf(), _temporary: Some(Arc::new(path)) })
-    }
-
-    /// Clones of a `File` share its position, so each reader opens its own.
-    pub fn open(&self) -> Result<File> {
-        Ok(File::open(&self.path)?)
-    }
-
-    pub fn open_at(&self, offset: u64) -> Result<File> {
-        let mut file = self.open()?;
-        file.seek(SeekFrom::Start(offset))?;
-        Ok(file)
-    }
-
-    pub fn size(&self) -> Result<u64> {
-        Ok(self.path.metadata()?.len())
-    }
-
-    pub fn members(&self) -> Result<Vec<Member>> {
-        archive::members(self)
-    }
-}
-
 /// Whether a file starts with a zip member of this name, even if the rest is damaged.
-pub fn starts_with_member(path: &Path, name: &str) -> Result<bool> {
-    if !path.is_file() {
+pub fn starts_with_member(path: &SourcePath, name: &str) -> Result<bool> {
+    if !path.is_file()? {
         return Ok(false);
     }
     let mut start = Vec::new();
-    File::open(path)?.take(64).read_to_end(&mut start)?;
+    path.plain_file()?.open()?.take(64).read_to_end(&mut start)?;
     // A zip file gives the name of its first member at byte 30.
     let has_name = start.get(30..).is_some_and(|rest| rest.starts_with(name.as_bytes()));
     Ok(start.starts_with(b"PK\x03\x04") && has_name)
 }
 
 /// The bytes of a file as they are, whatever they hold.
-pub fn read_all(path: &Path) -> Result<Vec<u8>> {
-    Ok(std::fs::read(path)?)
+pub fn read_all(path: &SourcePath) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    path.plain_file()?.open()?.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A library's error, which is a failed read if the system caused it, and otherwise damage.
@@ -171,7 +138,12 @@ pub fn decoding_error(error: impl std::error::Error + 'static) -> Error {
 pub fn decode_with<T, E: std::error::Error + 'static>(
     decoder: impl FnOnce() -> std::result::Result<T, E>,
 ) -> Result<T> {
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(decoder)) {
+    remote::take_failure();
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decoder));
+    if let Some(failed_read) = remote::take_failure() {
+        return Err(failed_read);
+    }
+    match outcome {
         Ok(outcome) => outcome.map_err(decoding_error),
         Err(panic) => {
             let message = panic.downcast_ref::<String>().map(String::as_str);

@@ -19,7 +19,7 @@ use super::schema::{ColumnInfo, DataKind, Schema};
 use super::{arrow, memory, parquet_statistics};
 use crate::cells::{ColumnSpec, ColumnType};
 use crate::options::Format;
-use crate::source::{PlainFile, decode_with};
+use crate::source::{ColumnChunks, PlainFile, decode_with};
 
 /// With this many values for each of `batch_rows`, a batch stays in the second-level cache.
 const VALUES_PER_ROW: usize = 8;
@@ -87,7 +87,7 @@ fn has_range_index(metadata: &ArrowReaderMetadata) -> bool {
 impl ParquetFile {
     pub fn open(file: PlainFile, batch_rows: usize) -> Result<Self> {
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let bytes = file.open()?;
+        let bytes = ColumnChunks::open(&file, [])?;
         let metadata = decode_with(|| ArrowReaderMetadata::load(&bytes, options))?;
         let mut schema = arrow::schema_of(metadata.schema());
         schema.has_range_index = has_range_index(&metadata);
@@ -191,11 +191,12 @@ impl ParquetFile {
         batch_rows: usize,
     ) -> Result<ParquetRecordBatchReader> {
         let leaves = columns.iter().flat_map(|&column| self.leaves[column].iter().copied());
-        let builder =
-            ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.open()?, metadata)
-                .with_row_groups(vec![group])
-                .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), leaves))
-                .with_batch_size(batch_rows);
+        let chunks = columns.iter().flat_map(|&column| self.chunks(group, column));
+        let bytes = ColumnChunks::open(&self.file, chunks)?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata)
+            .with_row_groups(vec![group])
+            .with_projection(ProjectionMask::leaves(self.metadata.parquet_schema(), leaves))
+            .with_batch_size(batch_rows);
         decode_with(|| builder.build())
     }
 

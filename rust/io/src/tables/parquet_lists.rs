@@ -16,10 +16,10 @@ use ranktally_core::ids::{Id, Ids, Lists};
 use ranktally_core::{Error, Result, bail};
 
 use crate::cells::{Builder, Column, ColumnSpec, ColumnType};
-use crate::source::{PlainFile, decode_with};
+use crate::source::{ColumnChunks, PlainFile, decode_with};
 
 pub struct ListReader<'a> {
-    pages: SerializedPageReader<std::fs::File>,
+    pages: SerializedPageReader<ColumnChunks>,
     spec: &'a ColumnSpec,
     kind: Type,
     /// The levels of an element that is there and of one that is null; lower ones mark no element.
@@ -66,7 +66,7 @@ impl<'a> ListReader<'a> {
         if !(spec.kind == ColumnType::Ranking && is_id && chunk.encodings().all(is_plain)) {
             return Ok(None);
         }
-        let file = Arc::new(file.open()?);
+        let file = Arc::new(ColumnChunks::open(file, [chunk])?);
         let pages = decode_with(|| SerializedPageReader::new(file, chunk, rows, None))?;
         let present = chunk.column_descr().max_def_level() as u32;
         let (null, (dictionary, waiting, lengths)) =

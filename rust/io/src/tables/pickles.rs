@@ -2,21 +2,19 @@
 //!
 //! The parser knows only plain values, and has no way to run code.
 
-use std::path::Path;
-
 use ranktally_core::ids::{Id, Ids};
 use ranktally_core::{Error, Result, bail};
 
 use super::memory::MemoryTable;
 use super::schema::{ColumnInfo, DataKind};
 use crate::cells::Column;
-use crate::source;
+use crate::source::{self, SourcePath};
 
 const EXPECTED: &str =
     "the papers' test.txt is a pickle of two plain lists of one length: prefixes, then targets";
 
 /// With the columns of a prepared split's `test.parquet` that a pickle can give.
-pub fn read(path: &Path, batch_rows: usize) -> Result<MemoryTable> {
+pub fn read(path: &SourcePath, batch_rows: usize) -> Result<MemoryTable> {
     let parsed = serde_pickle::from_slice(&source::read_all(path)?, Default::default());
     let (prefixes, targets): (Vec<Vec<i64>>, Vec<i64>) =
         parsed.map_err(|error| Error::value(format!("it cannot be read ({error}); {EXPECTED}")))?;

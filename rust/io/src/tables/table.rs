@@ -1,7 +1,6 @@
 //! An input as a whole: its parts, their common schema, and what reading them has shown.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -22,7 +21,7 @@ use crate::arrays::{StoredArray, list_arrays};
 use crate::cells::{Column, ColumnSpec, ColumnType, Marks};
 use crate::columns::listed;
 use crate::options::{Format, InputName, Options, SourceOptions, Spelling, Where};
-use crate::source::{self, Content, PartPath};
+use crate::source::{self, Content, PartPath, SourcePath};
 
 /// Jobs that are taken from a stream at once, for each thread.
 const WAVE_JOBS: usize = 16;
@@ -31,7 +30,7 @@ const PART_WORK: f64 = 1e6;
 
 pub enum Data {
     /// Paths, folders and globs.
-    Files(Vec<PathBuf>),
+    Files(Vec<SourcePath>),
     Arrow(ArrowData),
     Mapping(Mapping),
 }
@@ -101,13 +100,13 @@ impl Table {
         }
     }
 
-    fn open_files(given: &[PathBuf], conditions: &Where, text: TextOptions) -> Result<Self> {
+    fn open_files(given: &[SourcePath], conditions: &Where, text: TextOptions) -> Result<Self> {
         let prepared = match given {
-            [only] if text.input == InputName::Targets => source::prepared_targets(only),
+            [only] if text.input == InputName::Targets => source::prepared_targets(only)?,
             _ => None,
         };
         if let Some(path) =
-            prepared.as_deref().filter(|path| path.extension() == Some("txt".as_ref()))
+            prepared.as_ref().filter(|path| path.as_path().extension() == Some("txt".as_ref()))
         {
             let file = source::name_of(path);
             let cases = pickles::read(path, text.settings.batch_rows);
@@ -417,7 +416,7 @@ impl Table {
 }
 
 /// The files of an input, without those whose `name=value` folders fail the conditions.
-pub fn find_parts(given: &[PathBuf], conditions: &Where) -> Result<Vec<PartPath>> {
+pub fn find_parts(given: &[SourcePath], conditions: &Where) -> Result<Vec<PartPath>> {
     let filter = FolderFilter::new(conditions);
     let parts = source::find_parts(given, &|name, value| filter.passes(name, value))?;
     match given.first().filter(|_| parts.is_empty()) {
@@ -449,7 +448,7 @@ impl OpenedPart {
 
 /// `None` for a file with no rows.
 fn open_part(
-    path: &Path,
+    path: &SourcePath,
     text: &TextOptions,
     observations: &Arc<Observations>,
 ) -> Result<Option<OpenedPart>> {

@@ -1,6 +1,5 @@
 //! A text file of any kind, read as a stream.
 
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -13,7 +12,7 @@ use super::schema::Schema;
 use super::{delimited, json};
 use crate::cells::{Builder, ColumnSpec};
 use crate::options::Format;
-use crate::source::{self, Opened};
+use crate::source::{self, Opened, SourcePath};
 
 /// How much is read to find the header, and the first names of JSON records.
 const HEAD_BYTES: usize = 64 << 10;
@@ -53,7 +52,7 @@ impl Syntax {
 }
 
 pub struct TextFile {
-    path: PathBuf,
+    path: SourcePath,
     options: TextOptions,
     observations: Arc<Observations>,
     syntax: Syntax,
@@ -67,7 +66,7 @@ pub struct TextFile {
 
 impl TextFile {
     pub fn open(
-        path: &Path,
+        path: &SourcePath,
         opened: Opened,
         options: &TextOptions,
         observations: &Arc<Observations>,
@@ -109,7 +108,7 @@ impl TextFile {
             schema = dialect.schema(&head, options.input)?;
         }
         Ok(Some(Self {
-            path: path.into(),
+            path: path.clone(),
             options: options.clone(),
             observations: observations.clone(),
             syntax,
