@@ -1,9 +1,10 @@
 import json
 import os
-import select
 import subprocess
 import sys
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -119,6 +120,14 @@ def test_demo(cli):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_long_job_on_a_terminal_gets_a_progress_bar():
     ours, theirs = os.openpty()
+    shown = []
+
+    def read_terminal():
+        """A terminal that nobody reads would block the command."""
+        with suppress(OSError):
+            while block := os.read(ours, 10_000):
+                shown.append(block)
+
     with subprocess.Popen(
         [sys.executable, "-m", "ranktally", "score", "-", "-m", "hit@2", "--json"],
         stdin=subprocess.PIPE,
@@ -126,13 +135,18 @@ def test_a_long_job_on_a_terminal_gets_a_progress_bar():
         stderr=theirs,
         env=os.environ | {"TERM": "xterm"},
     ) as command:
+        os.close(theirs)
+        reader = threading.Thread(target=read_terminal)
+        reader.start()
         command.stdin.write(b"predictions,target\n")
         cases, deadline = 0, time.monotonic() + 60
-        while not select.select([ours], [], [], 0.01)[0] and time.monotonic() < deadline:
+        while not shown and time.monotonic() < deadline:
             command.stdin.write(b"1 2,2\n" * 20_000)
             cases += 20_000
+            time.sleep(0.01)
         printed, _ = command.communicate()
-    assert b"Ranking" in os.read(ours, 10_000)
+    reader.join()
+    assert b"Ranking" in b"".join(shown)
     assert json.loads(printed)["cases"] == cases
 
 
