@@ -150,6 +150,13 @@ def test_large_files_come_in_bounded_blocks(tmp_path, monkeypatch, requests):
         assert sum(blocks) < 1.1 * os.path.getsize(name)
 
 
+def test_the_item_of_each_target_takes_no_request_of_its_own(tmp_path, monkeypatch, requests):
+    monkeypatch.chdir(tmp_path)
+    np.save("items.npy", items := np.eye(500, dtype="f4"))
+    assert rt.rank_embeddings(items, url("items.npy"), range(500)).metrics("mrr") == {"mrr": 1}
+    assert len(fetched(requests, "items.npy")) < 5
+
+
 @pytest.mark.parametrize("name", READS)
 def test_whichever_request_fails_there_is_no_result(name, requests, monkeypatch):
     READS[name](url)

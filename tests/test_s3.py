@@ -52,16 +52,17 @@ def port(tmp_path_factory):
 def client(port):
     import s3fs
 
-    return s3fs.S3FileSystem(**options(port), skip_instance_cache=True)
+    patient = options(port)
+    patient["config_kwargs"]["retries"] = {"max_attempts": 8}
+    return s3fs.S3FileSystem(**patient, skip_instance_cache=True)
 
 
 @pytest.fixture(scope="module")
 def files(client, tmp_path_factory):
     write_files(folder := tmp_path_factory.mktemp("bucket"))
     client.mkdir("bucket")
-    # The server fails uploads that arrive together while it makes the bucket's first volume.
-    client.put(str(folder / "run.csv"), "bucket/run.csv")
-    client.put(f"{folder}/", "bucket", recursive=True)
+    # SeaweedFS can fail uploads that arrive together.
+    client.put(f"{folder}/", "bucket", recursive=True, batch_size=1)
     return folder
 
 

@@ -24,6 +24,7 @@ from ranktally.errors import InputError
 
 _SIDE_INPUTS = ("targets", "exclude", "item_ids")
 _INPUTS = ("predictions", *_SIDE_INPUTS)
+_FLAGS_FOR_ANY_INPUT = ("--threads", "--storage-options", "--predictions-storage-options")
 _SOURCE_FIELDS = [field.name for field in fields(Source) if field.name != "data"]
 
 
@@ -55,7 +56,7 @@ class Reading(NamedTuple):
     def check_unused(self, allowed: tuple[str, ...] = ()) -> None:
         """Saved ranks are past reading."""
         for flag in self.given:
-            if not flag.startswith(("--threads", *allowed)) and "storage" not in flag:
+            if not flag.startswith((*_FLAGS_FOR_ANY_INPUT, *allowed)):
                 raise InputError(
                     f"{flag} cannot change saved ranks; give it when they are made from the dump"
                 )

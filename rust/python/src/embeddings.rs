@@ -35,8 +35,8 @@ impl PlainItems<'_> {
         work: impl FnOnce(Items<'_>) -> Result<T>,
     ) -> Result<T> {
         let Self(vectors, bias, similarity) = self;
-        let vectors = vectors.open(threads)?;
-        let bias = bias.as_ref().map(|bias| bias.open(threads)).transpose()?;
+        let vectors = vectors.open_for_random_access(threads)?;
+        let bias = bias.as_ref().map(|bias| bias.open_for_random_access(threads)).transpose()?;
         let space = Space::new(Similarity::parse(similarity)?, &*vectors, bias.as_deref())?;
         work(Items::new(&*vectors, bias.as_deref(), &space))
     }

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 use ranktally_core::matrix::{DType, Source, View};
 use ranktally_core::{Error, Runner, limits};
 use ranktally_io::arrays::StoredArray;
+use ranktally_io::source::MatrixFile;
 
 use crate::errors::Result;
 use crate::runner::run;
@@ -61,11 +62,24 @@ pub enum Matrix<'py> {
 
 impl Matrix<'_> {
     pub fn open(&self, threads: Option<usize>) -> Result<Box<dyn Source + '_>> {
+        self.open_with(threads, |file, _| Ok(file))
+    }
+
+    pub fn open_for_random_access(&self, threads: Option<usize>) -> Result<Box<dyn Source + '_>> {
+        self.open_with(threads, MatrixFile::for_random_access)
+    }
+
+    fn open_with(
+        &self,
+        threads: Option<usize>,
+        prepare: fn(MatrixFile, usize) -> ranktally_core::Result<MatrixFile>,
+    ) -> Result<Box<dyn Source + '_>> {
         Ok(match self {
             Self::Array(array) => Box::new(view(array)?),
             Self::Stored(stored) => {
-                let mapped = stored.get().array.map(Runner::new(threads).threads());
-                Box::new(mapped.map_err(|error| self.blame(error))?)
+                let threads = Runner::new(threads).threads();
+                let file = stored.get().array.map(threads).and_then(|file| prepare(file, threads));
+                Box::new(file.map_err(|error| self.blame(error))?)
             }
         })
     }

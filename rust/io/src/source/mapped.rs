@@ -39,9 +39,8 @@ impl MatrixFile {
                 (Backing::Local(File::open(path)?), share.clamp(1 << 20, 32 << 20))
             }
             // Each window would take a request for every column.
-            PlainFile::Remote(_) if layout.by_column => {
-                let mut values = plain.open_at(offset)?.take(layout.bytes() as u64);
-                return Self::open(PlainFile::temporary(&mut values)?, 0, layout, threads);
+            PlainFile::Remote(object) if layout.by_column => {
+                return Self::download(object, offset, layout, threads);
             }
             // With whole rows in a window, no score is fetched alone.
             PlainFile::Remote(object) => {
@@ -52,6 +51,20 @@ impl MatrixFile {
         let matrix = Self { backing, _plain: plain, offset, layout, window_bytes };
         matrix.check_length()?;
         Ok(matrix)
+    }
+
+    /// For a caller that reads single rows in any order, which would each take a request.
+    pub fn for_random_access(self, threads: usize) -> Result<Self> {
+        match &self.backing {
+            Backing::Local(_) => Ok(self),
+            Backing::Remote(object) => Self::download(object, self.offset, self.layout, threads),
+        }
+    }
+
+    fn download(object: &Object, offset: u64, layout: Layout, threads: usize) -> Result<Self> {
+        let values = PlainFile::Remote(object.clone()).open_at(offset)?;
+        let copy = PlainFile::temporary(&mut values.take(layout.bytes() as u64))?;
+        Self::open(copy, 0, layout, threads)
     }
 
     fn check_length(&self) -> Result<()> {
