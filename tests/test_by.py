@@ -192,6 +192,27 @@ def test_compare_takes_its_runs_from_a_column(cli):
     assert [own["mean"] for own in found.means()] == [own["mean"] for own in means[:3]]
 
 
+def test_the_days_of_one_user_are_one_cluster(cli):
+    days = pl.DataFrame({"day": [1, 2]})
+    EVENTS.join(days, how="cross").write_csv("events.csv")
+    for model in ("mf", "pop"):
+        LISTS.filter(model=model).join(days, how="cross").write_parquet(f"{model}.parquet")
+    done = cli(
+        "compare",
+        "mf.parquet",
+        "pop.parquet",
+        "-t",
+        "events.csv",
+        "-m",
+        "hit@5",
+        "--by",
+        "day",
+        "--json",
+    )
+    found, users = json.loads(done.stdout), EVENTS["user"].n_unique()
+    assert (found["cases"], found["clusters"]) == (2 * users, users)
+
+
 def test_the_eight_algorithms_of_lenskit(cli, real_data):
     recs, truth, java = (real_data / f"lenskit/{own}.csv" for own in ("recs", "truth", "metrics"))
     flags = ["--column", "gain=rating", "--by", "Algorithm", "-m", "mrr@20", "--json"]

@@ -60,6 +60,7 @@ def test_an_empty_case_is_a_miss_but_a_skipped_one_is_not(tmp_path):
     ranks.save(tmp_path / "ranks")
     for own in (ranks, rt.Ranks.load(tmp_path / "ranks")):
         assert own.metrics("ndcg, recall_pooled@1") == {"ndcg": 0.5, "recall_pooled@1": 1}
+    assert rt.rank_scores(np.eye(2), [[], []], on_empty="miss").metrics("mrr") == {"mrr": 0}
     table = pl.DataFrame({"query": [1, 1, 2], "score": [2, 1, 2], "relevance": [1, 0, 0]})
     assert rt.rank_table(table, on_empty="miss").metrics("map") == {"map": 0.5}
 

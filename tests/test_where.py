@@ -157,6 +157,28 @@ def test_times_are_matched_in_utc():
         assert rt.rank_table(rt.Source(table, where={"hour": value})).positions() == [2]
 
 
+def test_fractions(tmp_path):
+    lists, where = {1: [7], 2: [7], 3: [7]}, {"rate": [0.1, 1e-5]}
+    events = pl.DataFrame({"user": [1, 2, 3], "item": 7, "rate": [0.1, 1e-5, 0.5]})
+    for kind in (pl.Float32, pl.Float64):
+        assert rt.rank_table(lists, rt.Source(events.cast({"rate": kind}), where=where)).keys == [
+            1,
+            2,
+        ]
+    events = events.with_columns(rate=pl.Series(["0.1", "0.10", "0.5"]))
+    events.to_pandas().to_parquet(tmp_path / "folders", partition_cols=["rate"])
+    for given in (
+        stored(events, "csv", tmp_path),
+        stored(events, "parquet", tmp_path),
+        tmp_path / "folders",
+    ):
+        source = rt.Source(given, where=where)
+        with pytest.raises(rt.InputError, match=r"'0\.1' and '0\.10' are one number"):
+            rt.rank_table(lists, source)
+        assert rt.rank_table(lists, source, ids="text").keys == [1]
+        assert sorted(rt.rank_table(lists, source, ids="number").keys) == [1, 2]
+
+
 def test_dicts_and_arrays(tmp_path):
     lists, truth = {1: [5, 7], 2: [7, 5]}, {1: 7, 2: 7}
     (tmp_path / "truth.json").write_text(json.dumps({key: [7] for key in truth}))

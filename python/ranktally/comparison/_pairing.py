@@ -168,7 +168,7 @@ def find_groups(runs: dict[str, Ranks], groups: Any) -> tuple[Array | None, str 
             raise InputError(f'groups must be "auto", None or a label per case, not {groups!r}')
         compound = [ranks._inner for ranks in runs.values() if ranks._inner.key_parts > 1]
         if not compound:
-            return None, None
+            return _repeated_keys(next(iter(runs.values())))
         return _core.number_keys(compound[:1], 1)[0].astype(np.uintp), "the first part of the key"
     named = named_labels(groups, "the given groups")
     if len(named) != 1:
@@ -180,6 +180,16 @@ def find_groups(runs: dict[str, Ranks], groups: Any) -> tuple[Array | None, str 
         case = np.argmax(numbers == distinct.index(None))
         raise InputError(f"{_case(first, case)} has no group; give every case a label")
     return _first_cases(numbers), name
+
+
+def _repeated_keys(ranks: Ranks) -> tuple[Array | None, str | None]:
+    """A join on labels, such as a day, can give a key several cases, which are not independent."""
+    is_joined = ranks.inputs.get("targets", {}).get("paired") == "by key"
+    if is_joined and "by" in ranks.inputs["predictions"]["columns"]:
+        numbers = _core.number_keys([ranks._inner], 1)[0].astype(np.uintp)
+        if numbers.max() + 1 < len(numbers):
+            return numbers, "the key"
+    return None, None
 
 
 def _first_cases(groups: Array) -> Array:

@@ -40,8 +40,7 @@ def _passes(column: Any, kind: Any, values: list[str]) -> Any:
     if isinstance(kind, types.StringType):
         tests.append(column.isin(values))
         # Numbers and booleans match in any spelling.
-        numbers = [float(own) for own in values if own.lstrip("+-").replace(".", "", 1).isdecimal()]
-        if numbers:
+        if numbers := [number for number in map(_as_float, values) if number is not None]:
             tests.append(column.try_cast("double").isin(numbers))
         if words := [own.lower() for own in values if own.lower() in ("true", "false")]:
             tests.append(functions.lower(column).isin(words))
@@ -49,3 +48,10 @@ def _passes(column: Any, kind: Any, values: list[str]) -> Any:
         zone = "Z" if isinstance(kind, types.TimestampType) else ""
         tests.append(column.isin([functions.lit(own + zone).try_cast(kind) for own in values]))
     return reduce(operator.or_, tests)
+
+
+def _as_float(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None

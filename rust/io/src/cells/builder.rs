@@ -160,7 +160,9 @@ impl<'a> Builder<'a> {
             _ if value.is_nan() => self.null(),
             ColumnType::Raw | ColumnType::Label => {
                 self.mark(Marks::FLOAT);
-                return self.string(value.to_string().as_bytes());
+                let is_single = digits == f32::MANTISSA_DIGITS;
+                let text = if is_single { (value as f32).to_string() } else { value.to_string() };
+                return self.string(text.as_bytes());
             }
             _ => self.typed_id(Id::from_float(value, digits)?, Types::INT),
         }

@@ -282,6 +282,11 @@ impl Matched {
             Error::value("the key is repeated: it has two rankings; keep one").in_case(rows[at]);
         error =
             error.hint(Hint::column("key", &["NAME", "NAME"]).because("if the key has more parts"));
+        let (schema, labels) = (work.tables.predictions.schema(), &work.options.labels);
+        let is_free_run = |name: &&str| Role::of(name) == Some(Role::Run) && labels.is_empty();
+        if let Some(name) = schema.names().into_iter().find(is_free_run) {
+            error = error.hint(Hint::set("by", name).because("to score each on its own"));
+        }
         if let Shape::List(name) = &work.plan.layout.rankings.shape {
             error = error.hint(
                 Hint::column("item", &[name])

@@ -102,6 +102,7 @@ impl<'a> Work<'a> {
                 .tables
                 .of_targets()
                 .map(|table| (table.input.to_string(), table.file.clone())),
+            are_predictions_filtered: !self.tables.predictions.options.conditions.is_empty(),
             if_single: layout.rankings.if_single.clone(),
             if_none_found: layout.rankings.if_none_found.clone(),
             has_fractions: self.plan.rankings.items.iter().any(has_fractions),

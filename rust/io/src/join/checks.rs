@@ -50,6 +50,7 @@ pub struct DeferredChecks {
     pub problem: Option<Error>,
 
     pub any_key_matched: bool,
+    pub are_predictions_filtered: bool,
     pub missing: u64,
     pub missing_key: Option<String>,
     pub unmatched_key: Option<String>,
@@ -102,6 +103,7 @@ impl DeferredChecks {
         self.any_exclusion_matched = self.any_exclusion_matched.max(other.any_exclusion_matched);
         self.any_key_in_two_runs |= other.any_key_in_two_runs;
         keep_least(&mut self.if_runs_share_no_key, other.if_runs_share_no_key);
+        self.are_predictions_filtered |= other.are_predictions_filtered;
         self.missing += other.missing;
         keep_least(&mut self.missing_key, other.missing_key);
         keep_least(&mut self.unmatched_key, other.unmatched_key);
@@ -235,8 +237,10 @@ impl DeferredChecks {
         } else {
             format!("{} keys have", self.missing)
         };
+        let filter =
+            if self.are_predictions_filtered { ", or do the targets need its where" } else { "" };
         Err(Error::value(format!(
-            "{count} a target but no prediction, such as {theirs}; is a part of the dump lost?"
+            "{count} a target but no prediction, such as {theirs}; is a part of the dump lost{filter}?"
         ))
         .hint(Hint::set("on_missing", "miss").because("to count them as misses"))
         .hint(Hint::set("on_missing", "skip").because("to leave them out")))

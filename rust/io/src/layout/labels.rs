@@ -32,7 +32,10 @@ pub fn assign(
             if has(roles, name) || !is_ours && roles.table.schema.locate(name).is_ok() {
                 let is_key = !targets.keys.iter().all(|key| is_other(&key.name));
                 let is_position = name.parse::<usize>().is_ok();
-                if is_ours && pairing == Pairing::ByKey && !is_key && !is_position {
+                if is_ours && !is_key && !is_position {
+                    if pairing != Pairing::ByKey {
+                        return Err(ours.ask_whose(name));
+                    }
                     rankings.shared.push(name.clone());
                     targets.shared.push(name.clone());
                 }
@@ -57,10 +60,11 @@ pub fn assign(
     Ok(places)
 }
 
-/// Whether the table has the column, and the user has not said that it is unused.
+/// Whether the table has the column by a name of the user's, who has not said that it is unused.
 fn has(roles: &RoleResolver<'_>, name: &str) -> bool {
     let mut unused = roles.all(Role::Unused).filter(|entry| entry.is_named);
     roles.table.schema.locate(name).is_ok()
+        && !roles.table.schema.is_mapping
         && !unused.any(|entry| normalized(&entry.name) == normalized(name))
 }
 

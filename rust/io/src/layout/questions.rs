@@ -3,7 +3,8 @@
 use ranktally_core::{Error, Hint};
 
 use super::roles::RoleResolver;
-use crate::columns::{Role, listed};
+use crate::columns::{Role, listed, normalized};
+use crate::options::InputName;
 use crate::tables::Header;
 
 impl RoleResolver<'_> {
@@ -183,6 +184,8 @@ impl RoleResolver<'_> {
             Hint::column("target", &[example]).because("if it holds their ids"),
             Hint::no_column("gain").because("if every row is a target"),
         ];
+        let weight = Hint::column("weight", &[example]).because("if it is the weight of each case");
+        let hints = hints.into_iter().chain((normalized(example) == "weight").then_some(weight));
         let others = listed(others);
         self.ask(
             format!(
@@ -204,6 +207,15 @@ impl RoleResolver<'_> {
             Hint::column("unused", &[name]).because("to leave them in"),
         ];
         self.ask(format!("'{name}' could hold ids to take out of each ranking"), hints)
+    }
+
+    pub(super) fn ask_whose(&self, name: &str) -> Error {
+        let unused = |input: InputName| Hint::column("unused", &[name]).of(input);
+        let hints = [
+            unused(InputName::Predictions).because("to go by that of the targets"),
+            unused(InputName::Targets).because("to go by that of the predictions"),
+        ];
+        self.ask(format!("both sides have '{name}', but their rows are paired in order"), hints)
     }
 
     pub(super) fn ask_if_key(&self, name: &str) -> Error {

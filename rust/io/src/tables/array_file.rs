@@ -121,7 +121,7 @@ impl Part for ArrayFile {
                         .map_err(|error| error.locate(|row| origin.place(row)))
                 };
                 let columns = (0..specs.len()).map(column).collect::<Result<_>>()?;
-                Ok(filter.apply(Batch::new(own.len(), columns, origin), own.start))
+                filter.apply(Batch::new(own.len(), columns, origin), own.start)
             }))
         })))
     }

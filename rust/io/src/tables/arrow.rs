@@ -66,7 +66,7 @@ pub fn decode(
     let all = Origin::Rows { first };
     let mut mask = Vec::new();
     if !filter.is_empty() {
-        mask = filter.mask(&decode_columns(&at(tested), &filter.specs, &all)?, rows);
+        mask = filter.mask(&decode_columns(&at(tested), &filter.specs, &all)?, rows)?;
     }
     if !mask.contains(&false) {
         return Ok(Batch::new(rows, decode_columns(&at(own), specs, &all)?, all));
@@ -126,7 +126,7 @@ fn decode_category(array: &ArrayRef, spec: &ColumnSpec) -> Result<Column> {
     let cast =
         |array: &ArrayRef, kind: &DataType| arrow_cast::cast(array, kind).map_err(Error::value);
     let mut array = array.clone();
-    if array.data_type().is_temporal() {
+    if array.data_type().is_temporal() && !matches!(array.data_type(), DataType::Duration(_)) {
         let keys = Box::new(DataType::UInt32);
         array = cast(&array, &DataType::Dictionary(keys, Box::new(array.data_type().clone())))?;
     }

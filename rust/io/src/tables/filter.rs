@@ -1,17 +1,34 @@
 //! The rows of a table that are wanted. The others are never decoded, so they can hold anything.
 
+use ranktally_core::Result;
 use ranktally_core::ids::{Id, IdSet, Ids};
 
 use super::part::{Batch, Origin};
-use crate::cells::{Column, ColumnSpec, ColumnType};
+use crate::cells::{Column, ColumnSpec, ColumnType, Marks};
 use crate::columns::normalized;
-use crate::options::Where;
+use crate::options::{Spelling, Where};
 
 /// The cells that pass a condition.
 #[derive(Clone, Debug)]
 pub enum Wanted {
     NotEmpty,
-    OneOf(Box<IdSet>),
+    OneOf(Box<Values>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Values {
+    ids: IdSet,
+    /// Those of the ids that are numbers such as `0.5` or `1e-5`, and their places.
+    floats: Vec<(f64, usize)>,
+    spelling: Spelling,
+}
+
+fn as_float(id: Id<'_>) -> Option<f64> {
+    match id {
+        Id::Text(text) => fast_float2::parse(text).ok(),
+        Id::Int(value) => Some(value as f64),
+        Id::Pad => None,
+    }
 }
 
 /// Folders and text files have no types, so a number matches in any spelling: `01` is 1.
@@ -21,7 +38,7 @@ fn comparable(id: Id<'_>) -> Id<'_> {
 
 impl Wanted {
     /// The empty string stands for a missing value.
-    pub fn one_of(values: &[String]) -> Self {
+    pub fn one_of(values: &[String], spelling: Spelling) -> Self {
         let mut ids = Ids::default();
         for value in values {
             ids.push(comparable(Id::from_text(value.as_bytes())));
@@ -29,27 +46,43 @@ impl Wanted {
             let spellings = booleans.iter().filter(|words| words.contains(&value.as_str()));
             spellings.flatten().for_each(|word| ids.push(Id::Text(word.as_bytes())));
         }
-        Self::OneOf(Box::new(IdSet::new(ids)))
+        let texts = ids.iter().zip(0..).filter(|(id, _)| matches!(id, Id::Text(_)));
+        let floats = texts.filter_map(|(id, at)| Some((as_float(id)?, at))).collect();
+        Self::OneOf(Box::new(Values { ids: IdSet::new(ids), floats, spelling }))
     }
 
-    pub fn contains(&self, id: Id<'_>) -> bool {
-        match self {
-            Self::NotEmpty => id != Id::Text(b""),
-            Self::OneOf(values) => values.contains(comparable(id)),
+    pub fn takes_empty_cells(&self) -> bool {
+        matches!(self, Self::OneOf(values) if values.ids.contains(Id::Text(b"")))
+    }
+
+    /// `marks` are those of the cell's column. In text, `1.10` may be the number 1.1 or a version.
+    pub fn passes(&self, id: Id<'_>, marks: Marks) -> Result<bool> {
+        let Self::OneOf(values) = self else { return Ok(id != Id::Text(b"")) };
+        if values.ids.contains(comparable(id)) {
+            return Ok(true);
+        }
+        let twin = values.floats.iter().find(|(value, _)| Some(*value) == as_float(id));
+        match (twin, values.spelling) {
+            (Some(_), _) if marks.contains(Marks::FLOAT) => Ok(true),
+            (Some(&(_, at)), Spelling::Auto) => {
+                Err(values.ids.ids().get(at).spelled_differently(id))
+            }
+            (twin, spelling) => Ok(twin.is_some() && spelling == Spelling::Number),
         }
     }
 
     /// For cells that lie from `least` to `most` as integers or as text: true if all of them pass,
     /// false if none does, and `None` if they have to be read.
     pub fn judge_range(&self, least: Id<'_>, most: Id<'_>, is_text: bool) -> Option<bool> {
+        let passes = self.passes(least, Marks::empty()).ok()?;
         if least == most {
-            return Some(self.contains(least));
+            return Some(passes);
         }
-        let Self::OneOf(values) = self else { return self.contains(least).then_some(true) };
+        let Self::OneOf(values) = self else { return passes.then_some(true) };
         let (least, most) = (in_order(least, is_text)?, in_order(most, is_text)?);
         // Among text, the spellings of a number could be anywhere.
         let is_outside = |id| in_order(id, is_text).is_some_and(|id| !(least..=most).contains(&id));
-        values.ids().iter().all(is_outside).then_some(false)
+        (values.floats.is_empty() && values.ids.ids().iter().all(is_outside)).then_some(false)
     }
 }
 
@@ -87,10 +120,12 @@ impl Filter {
     }
 
     /// Whether each of so many rows passes, from the columns of `specs`.
-    pub fn mask(&self, columns: &[Column], rows: usize) -> Vec<bool> {
+    pub fn mask(&self, columns: &[Column], rows: usize) -> Result<Vec<bool>> {
         let mut mask = vec![true; rows];
-        for (column, wanted) in columns.iter().zip(&self.wanted) {
-            let passes: Vec<_> = column.lists.ids.iter().map(|id| wanted.contains(id)).collect();
+        for ((column, wanted), spec) in columns.iter().zip(&self.wanted).zip(&self.specs) {
+            let passes = column.lists.ids.iter().map(|id| wanted.passes(id, column.marks));
+            let passes: Vec<_> =
+                passes.collect::<Result<_>>().map_err(|error| error.in_column(&spec.name))?;
             match &column.codes {
                 Some(codes) => mask
                     .iter_mut()
@@ -99,19 +134,19 @@ impl Filter {
                 None => mask.iter_mut().zip(passes).for_each(|(all, own)| *all &= own),
             }
         }
-        mask
+        Ok(mask)
     }
 
     /// For a batch that is decoded already, with the columns of `specs` after its own.
-    pub fn apply(&self, mut batch: Batch, first: usize) -> Batch {
+    pub fn apply(&self, mut batch: Batch, first: usize) -> Result<Batch> {
         if self.is_empty() {
-            return batch;
+            return Ok(batch);
         }
         let tested = batch.columns.split_off(batch.columns.len() - self.specs.len());
-        let rows = passing_rows(&self.mask(&tested, batch.rows));
+        let rows = passing_rows(&self.mask(&tested, batch.rows)?);
         let take = |column: &Column| column.take(rows.iter().map(|&row| row as usize));
         let columns = batch.columns.iter().map(take).collect();
-        Batch::new(rows.len(), columns, Origin::SomeRows { first, rows: rows.into() })
+        Ok(Batch::new(rows.len(), columns, Origin::SomeRows { first, rows: rows.into() }))
     }
 }
 
@@ -124,12 +159,16 @@ pub struct FolderFilter(Vec<(String, Wanted)>);
 
 impl FolderFilter {
     pub fn new(conditions: &Where) -> Self {
-        let parse = |(name, values): &(String, Vec<_>)| (normalized(name), Wanted::one_of(values));
+        let parse = |(name, values): &(String, Vec<_>)| {
+            (normalized(name), Wanted::one_of(values, Spelling::Auto))
+        };
         Self(conditions.iter().map(parse).collect())
     }
 
+    /// A folder that is in doubt passes, and is judged when its files are read.
     pub fn passes(&self, name: &str, value: &str) -> bool {
         let mut own = self.0.iter().filter(|(own, _)| *own == normalized(name));
-        own.all(|(_, wanted)| wanted.contains(Id::from_text(value.as_bytes())))
+        let id = Id::from_text(value.as_bytes());
+        own.all(|(_, wanted)| wanted.passes(id, Marks::empty()).unwrap_or(true))
     }
 }

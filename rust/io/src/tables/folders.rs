@@ -7,7 +7,7 @@ use ranktally_core::ids::Id;
 
 use super::part::{Batch, Emit, Job, Jobs, Selection};
 use super::schema::Schema;
-use crate::cells::{Builder, Column, ColumnSpec};
+use crate::cells::{Builder, Column, ColumnSpec, Marks};
 use crate::columns::normalized;
 
 /// Each column's place among those that are read, and its one value.
@@ -21,7 +21,7 @@ impl FolderColumns {
         selection: &Selection,
         folders: &[(String, String)],
         file: &Schema,
-    ) -> Option<(Selection, Self)> {
+    ) -> Result<Option<(Selection, Self)>> {
         let value_of = |spec: &ColumnSpec| {
             let root = normalized(&spec.root);
             let folder = folders.iter().find(|(name, _)| normalized(name) == root);
@@ -36,12 +36,13 @@ impl FolderColumns {
         }
         for (spec, wanted) in selection.filter.specs.iter().zip(&selection.filter.wanted) {
             match value_of(spec) {
-                Some(value) if wanted.contains(Id::from_text(value.as_bytes())) => {}
-                Some(_) => return None,
+                Some(value)
+                    if wanted.passes(Id::from_text(value.as_bytes()), Marks::empty())? => {}
+                Some(_) => return Ok(None),
                 None => in_file.filter.push(spec.clone(), wanted.clone()),
             }
         }
-        Some((in_file, Self(in_folders.into())))
+        Ok(Some((in_file, Self(in_folders.into()))))
     }
 
     pub fn add_to(&self, mut batch: Batch) -> Result<Batch> {

@@ -177,7 +177,7 @@ impl MemoryTable {
         };
         let columns = selection.all_specs().map(column).collect::<Result<_>>()?;
         let batch = Batch::new(rows.len(), columns, Origin::Rows { first: rows.start });
-        Ok(selection.filter.apply(batch, rows.start))
+        selection.filter.apply(batch, rows.start)
     }
 }
 

@@ -5,7 +5,6 @@ use arrow_schema::DataType;
 use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::arrow_reader::statistics::StatisticsConverter;
 use parquet::file::statistics::Statistics;
-use ranktally_core::ids::Id;
 
 use super::arrow::decode_column;
 use super::filter::Wanted;
@@ -41,5 +40,5 @@ pub fn judge(
     let most = ids(decode_with(|| converter.row_group_maxes(groups())).ok()?)?;
     let verdict = wanted.judge_range(least.get(0), most.get(0), is_text)?;
     let has_no_nulls = statistics.null_count_opt() == Some(0);
-    (has_no_nulls || wanted.contains(Id::Text(b"")) == verdict).then_some(verdict)
+    (has_no_nulls || wanted.takes_empty_cells() == verdict).then_some(verdict)
 }

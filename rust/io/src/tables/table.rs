@@ -57,6 +57,7 @@ pub struct Table {
     is_stream: bool,
     has_json: bool,
     skips_empty_keys: bool,
+    spelling: Spelling,
     observations: Arc<Observations>,
     marks: Mutex<HashMap<String, Marks>>,
 }
@@ -74,7 +75,12 @@ impl Table {
                 .map(|table| Self { is_stream: table.is_stream(), ..Self::of(table, text) }),
         };
         let table = table.map_err(|error| error.in_input(name, None))?;
-        Ok(Self { options: input.options, skips_empty_keys: options.skips_empty_keys, ..table })
+        Ok(Self {
+            options: input.options,
+            skips_empty_keys: options.skips_empty_keys,
+            spelling: options.spelling,
+            ..table
+        })
     }
 
     fn of(part: impl Part + 'static, text: TextOptions) -> Self {
@@ -95,6 +101,7 @@ impl Table {
             is_stream: false,
             has_json: false,
             skips_empty_keys: false,
+            spelling: Spelling::Auto,
             observations: Arc::default(),
             marks: Mutex::default(),
         }
@@ -247,7 +254,7 @@ impl Table {
         let mut filter = Filter::default();
         for (name, values) in &self.options.conditions {
             let spec = self.spec(&self.schema(), name, ColumnType::Label, Spelling::Text)?;
-            filter.push(spec.into_category(), Wanted::one_of(values));
+            filter.push(spec.into_category(), Wanted::one_of(values, self.spelling));
         }
         if self.skips_empty_keys {
             filter.require_keys(specs);
@@ -257,22 +264,26 @@ impl Table {
 
     /// For a caller that reads the arrays itself, and so would not apply the filter.
     pub fn check_whole_parts(&self) -> Result<()> {
-        let schema = self.schema();
-        let is_folder =
-            |name: &str| schema.position(name).is_ok_and(|at| schema.columns()[at].is_folder);
-        match self.options.conditions.iter().find(|(name, _)| !is_folder(name)) {
-            Some((name, _)) => Err(self.blame(Error::value(format!(
-                "the rows of a matrix can be chosen only by name=value folders, and '{name}' is \
-                 none; filter its targets instead"
-            )))),
-            None => Ok(()),
+        let selection = self.select(&[]).map_err(|error| self.blame(error))?;
+        for part in 0..self.parts() {
+            let left =
+                self.split(part, &*self.first, &selection).map_err(|error| self.blame(error))?;
+            if left.is_none_or(|(own, _)| !own.filter.is_empty()) {
+                return Err(self.blame(Error::value(
+                    "the rows of a matrix can be chosen only by name=value folders, as they are \
+                     spelled; filter its targets instead",
+                )));
+            }
         }
+        Ok(())
     }
 
     /// The first few rows, whose marks are noted.
     pub fn sample(&self, specs: &[ColumnSpec]) -> Result<Option<Batch>> {
         let selection = self.select(specs)?;
-        let Some((own, folders)) = self.split(0, &*self.first, &selection) else { return Ok(None) };
+        let Some((own, folders)) = self.split(0, &*self.first, &selection)? else {
+            return Ok(None);
+        };
         let sample = self.first.sample(&own);
         let batch = sample.and_then(|batch| batch.map(|own| folders.add_to(own)).transpose());
         let batch = batch.map_err(|error| self.blame(error))?;
@@ -397,7 +408,7 @@ impl Table {
             let opened = open_part(&self.paths[number].path, &self.text, &self.observations)?;
             part = opened.ok_or_else(|| Error::damaged("it was emptied while in use"))?.as_part();
         }
-        let Some((own, folders)) = self.split(number, &*part, selection) else {
+        let Some((own, folders)) = self.split(number, &*part, selection)? else {
             return Ok(Box::new(std::iter::empty()));
         };
         Ok(folders.add_to_jobs(part.jobs(Arc::new(own), self.parts() == 1)?))
@@ -409,7 +420,7 @@ impl Table {
         number: usize,
         part: &dyn Part,
         selection: &Selection,
-    ) -> Option<(Selection, FolderColumns)> {
+    ) -> Result<Option<(Selection, FolderColumns)>> {
         let folders = self.paths.get(number).map_or(&[][..], |path| &path.folders);
         FolderColumns::split(selection, folders, part.schema())
     }

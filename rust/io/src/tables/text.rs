@@ -131,7 +131,7 @@ impl TextFile {
         let mut mask = Vec::new();
         if !filter.is_empty() {
             let all = self.parse_rows(chunk.clone(), &filter.specs, tested, &[])?;
-            mask = filter.mask(&all.columns, all.rows);
+            mask = filter.mask(&all.columns, all.rows)?;
         }
         self.parse_rows(chunk, specs, own, &mask)
     }
