@@ -205,8 +205,8 @@ impl<'a> Cases<'a> {
         targets: &[Target<'_>],
         places: &[u32],
     ) -> Result<()> {
-        let has_odd_number = lists.ids.has_odd_number() || self.targets.lists.ids.has_odd_number();
-        if !(self.rules.check_spelling && has_odd_number && places.contains(&UNSEEN)) {
+        let may_differ = lists.ids.may_spell_differently(&self.targets.lists.ids);
+        if !(self.rules.check_spelling && may_differ && places.contains(&UNSEEN)) {
             return Ok(());
         }
         let absent = targets.iter().zip(places).filter(|(_, place)| **place == UNSEEN);

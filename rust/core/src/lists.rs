@@ -74,7 +74,7 @@ pub fn rank_id_matrix(
     Ranks::concat(&parts)
 }
 
-/// The tuned path: integer ids, one real target per case, and nothing to take out.
+/// The tuned path: integers or codes of a dictionary, one real target per case, and nothing to take out.
 fn rank_plain_integers(
     lists: &Lists<'_>,
     cases: &Cases<'_>,
@@ -87,6 +87,13 @@ fn rank_plain_integers(
         return None;
     }
     let (ids, targets) = (&lists.ids, &cases.targets.lists.ids);
+    if !ids.may_spell_differently(targets)
+        && let Some((codes, targets)) = ids.codes(targets, own.clone())
+    {
+        return Some(
+            dispatch!(level(), simd => find_each(simd, codes, &lists.bounds, &targets, false)),
+        );
+    }
     // Across signedness, equal bits are equal ids only if the top bit is clear.
     let mixed = ids.as_signed().is_some() != targets.as_signed().is_some();
     let targets = &bits(targets)?[own];
@@ -191,7 +198,7 @@ impl Search<'_> {
     /// Whether the case's targets and exclusions are few, and nothing else takes ids out.
     fn has_few_to_find(&self, case: usize) -> bool {
         let Some(exclude) = self.cases.exclude else { return false };
-        let may_be_misspelled = self.lists.ids.has_odd_number() || exclude.ids.has_odd_number();
+        let may_be_misspelled = self.lists.ids.may_spell_differently(&exclude.ids);
         self.targets.len() + exclude.bounds.of(case).len() <= FEW_TARGETS
             && self.cases.rules.ignore.is_empty()
             && !(self.cases.rules.check_spelling && may_be_misspelled)

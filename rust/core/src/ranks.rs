@@ -1,6 +1,6 @@
 //! Where each target stands: all that any metric needs.
 
-use crate::ids::{Index, Key, Keys};
+use crate::ids::{Index, Keys};
 use crate::slots::append_sparse;
 use crate::{Depth, Error, MOST_CANDIDATES, NEVER, NO_TARGET, Result, Slots, bail};
 
@@ -106,7 +106,13 @@ impl Ranks {
             let Some(columns) = run.keys.columns.get(..parts) else {
                 bail!("the keys have too few parts");
             };
-            numbers.push((0..run.len()).map(|row| index.add(Key { columns, row })).collect());
+            numbers.push(
+                index
+                    .add_all(columns, 0..run.len())
+                    .into_iter()
+                    .map(|number| number as usize)
+                    .collect(),
+            );
         }
         Ok(numbers)
     }

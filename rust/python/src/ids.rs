@@ -21,7 +21,7 @@ use ranktally_io::options::Spelling;
 use crate::arrow;
 use crate::errors::Result;
 use crate::matrix::view;
-use crate::objects::push_plain_integers;
+use crate::objects::{push_plain_entries, push_plain_integers};
 
 /// Rows of ids that are already in the core's form.
 #[pyclass(frozen, module = "ranktally._core")]
@@ -154,7 +154,11 @@ fn is_scalar(object: &Bound<'_, PyAny>) -> PyResult<bool> {
     if object.is_instance_of::<PyInt>() || object.is_instance_of::<PyString>() {
         return Ok(true);
     }
-    if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
+    if object.is_instance_of::<PyList>()
+        || object.is_instance_of::<PyTuple>()
+        || object.is_instance_of::<PyDict>()
+        || is_set(object)
+    {
         return Ok(false);
     }
     if is_array_like(object)? {
@@ -277,16 +281,22 @@ pub fn is_mapping(object: &Bound<'_, PyAny>) -> bool {
     !is_sequence && object.cast::<PyMapping>().is_ok()
 }
 
-/// Visits each id of a mapping with its gain or score.
-pub fn each_entry<'py>(
-    mapping: &Bound<'py, PyAny>,
-    mut visit: impl FnMut(Bound<'py, PyAny>, f64) -> Result<()>,
+/// Appends each id of a mapping, and its gain or score.
+pub fn push_entries(
+    ids: &mut Ids<'_>,
+    numbers: &mut Vec<f64>,
+    mapping: &Bound<'_, PyAny>,
 ) -> Result<()> {
-    let mut visit = |(id, number)| visit(id, exact_float(&number)?);
+    let done = push_plain_entries(ids, numbers, mapping);
+    let mut push = |(id, number): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
+        numbers.push(exact_float(&number)?);
+        push_id(ids, &id)
+    };
     match mapping.cast_exact::<PyDict>() {
-        Ok(dict) => dict.iter().try_for_each(visit),
+        Ok(dict) if done == dict.len() => Ok(()),
+        Ok(dict) => dict.iter().skip(done).try_for_each(push),
         Err(_) => {
-            mapping.call_method0("items")?.try_iter()?.try_for_each(|pair| visit(pair?.extract()?))
+            mapping.call_method0("items")?.try_iter()?.try_for_each(|pair| push(pair?.extract()?))
         }
     }
 }
@@ -298,10 +308,7 @@ fn push_row(Targets { lists, gains }: &mut Targets<'_>, row: &Bound<'_, PyAny>) 
         push_id(&mut lists.ids, row)?;
     } else if is_mapping(row) {
         gains.resize(start, 1.0);
-        each_entry(row, |id, gain| {
-            gains.push(gain);
-            push_id(&mut lists.ids, &id)
-        })?;
+        push_entries(&mut lists.ids, gains, row)?;
     } else {
         push_sequence(&mut lists.ids, row)?;
     }

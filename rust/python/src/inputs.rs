@@ -13,7 +13,7 @@ use ranktally_io::tables::{Data, Input, Mapping};
 use crate::arrow;
 use crate::errors::Result;
 use crate::ids::{
-    each_entry, exact_float, is_mapping, is_set, push_id, push_sequence, read_keys, read_rows,
+    exact_float, is_mapping, is_set, push_entries, push_id, push_sequence, read_keys, read_rows,
 };
 use crate::paths::source_paths;
 
@@ -102,11 +102,8 @@ fn rankings(values: &Bound<'_, PyAny>) -> Result<Column> {
 /// A list of ids, a list of pairs of an id and a score, or a mapping from id to score.
 fn push_ranking(builder: &mut Builder<'_>, row: &Bound<'_, PyAny>) -> Result<()> {
     if is_mapping(row) {
-        each_entry(row, |id, score| {
-            push_id(builder.ids(), &id)?;
-            builder.attach(score, Attached::HigherIsBetter);
-            Ok(())
-        })?;
+        let (ids, scores) = builder.ids_and_scores();
+        push_entries(ids, scores, row)?;
         builder.end_map();
         return Ok(());
     }

@@ -1,13 +1,14 @@
-//! Reads plain Python lists, ints and strs in place, without touching reference counts.
+//! Reads plain Python lists, dicts, numbers and strs in place, without touching reference counts.
 //!
 //! That lets several threads search at once while the caller holds the GIL: no Python code runs
 //! meanwhile, so nothing can change or be freed. Anything unusual is left to the general code.
 
 use std::marker::PhantomData;
+use std::ptr::null_mut;
 
 use pyo3::ffi::{self, PyObject};
 use pyo3::prelude::*;
-use ranktally_core::ids::{IGNORE_INDEX, Ids, Types};
+use ranktally_core::ids::{IGNORE_INDEX, Id, Ids, MOST_ID_BYTES, Types};
 use ranktally_core::simd::prefetch;
 use ranktally_core::{Runner, UNSEEN};
 
@@ -97,6 +98,26 @@ impl<'a> Frozen<'a> {
     }
 
     #[inline(always)]
+    fn float(self) -> Option<f64> {
+        // SAFETY: the type is checked before its field is read.
+        unsafe { (ffi::PyFloat_CheckExact(self.0) != 0).then(|| ffi::PyFloat_AS_DOUBLE(self.0)) }
+    }
+
+    /// The keys and values of a dict, but not of a subclass.
+    #[inline(always)]
+    fn entries(self) -> Option<impl Iterator<Item = (Self, Self)>> {
+        let (mut position, mut key, mut value) = (0, null_mut(), null_mut());
+        let next = move || {
+            // SAFETY: this is a dict, which lends objects that live as long as it is unchanged.
+            let has_more = unsafe { ffi::PyDict_Next(self.0, &mut position, &mut key, &mut value) };
+            (has_more != 0).then_some((Self(key, PhantomData), Self(value, PhantomData)))
+        };
+        // SAFETY: this only reads the type.
+        let is_dict = CAN_READ_IN_PLACE && unsafe { ffi::PyDict_CheckExact(self.0) } != 0;
+        is_dict.then(|| std::iter::from_fn(next))
+    }
+
+    #[inline(always)]
     pub fn wanted(self) -> Option<Wanted<'a>> {
         self.int()
             .map(Wanted::Int)
@@ -131,6 +152,32 @@ pub fn push_plain_integers(ids: &mut Ids<'_>, list: &Bound<'_, PyAny>) -> bool {
         ids.types.add(Types::INT);
     }
     true
+}
+
+/// Appends the entries of a dict for as long as they map plain ids to floats, and returns how many.
+pub fn push_plain_entries(
+    ids: &mut Ids<'_>,
+    numbers: &mut Vec<f64>,
+    dict: &Bound<'_, PyAny>,
+) -> usize {
+    // SAFETY: `dict` proves that the GIL is held, and nothing here runs Python code.
+    let Some(entries) = unsafe { Frozen::new(dict) }.entries() else { return 0 };
+    let start = numbers.len();
+    for (id, number) in entries {
+        let Some(number) = number.float() else { break };
+        match id.wanted() {
+            Some(Wanted::Int(value)) if !is_padding(value) => {
+                ids.push(Id::Int(value.into()));
+                ids.types.add(Types::INT);
+            }
+            Some(Wanted::Text(1, text)) if text.is_ascii() && text.len() <= MOST_ID_BYTES => {
+                ids.push_string(text)
+            }
+            _ => break,
+        }
+        numbers.push(number);
+    }
+    numbers.len() - start
 }
 
 /// Marks a row that the search leaves to the general code.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::spelled::Spelled;
 use super::{IGNORE_INDEX, Id, Types};
+use crate::simd::prefetch;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -152,6 +153,18 @@ impl<'a> Ids<'a> {
         matches!(&self.store, Store::Spelled(spelled) if spelled.holds.odd_number)
     }
 
+    /// Whether one number may be spelled in one way here and in another there.
+    #[inline]
+    pub fn may_spell_differently(&self, other: &Ids<'_>) -> bool {
+        let widths = |ids: &Ids<'_>| match &ids.store {
+            Store::Spelled(spelled) => spelled.holds.number_widths,
+            _ => u32::from(!ids.is_empty()),
+        };
+        let both = widths(self) | widths(other);
+        // Digits that are filled up to one width have one spelling.
+        (self.has_odd_number() || other.has_odd_number()) && (both == 1 || both.count_ones() > 1)
+    }
+
     pub fn has_padding(&self) -> bool {
         match &self.store {
             Store::Signed(values) => values.contains(&-1),
@@ -187,6 +200,26 @@ impl<'a> Ids<'a> {
         }
     }
 
+    /// Like [`Self::share`], for a column from which each id will be taken several times.
+    pub fn share_as_dictionary(&mut self) {
+        if let Store::Spelled(spelled) = &mut self.store {
+            spelled.share_as_dictionary();
+        }
+    }
+
+    /// Brings the id at `later` one step nearer to the cache, and the id at `soon` all the way.
+    #[inline(always)]
+    pub fn prefetch(&self, later: usize, soon: usize) {
+        match &self.store {
+            Store::Signed(values) => prefetch(values.as_ptr().wrapping_add(later)),
+            Store::Unsigned(values) => prefetch(values.as_ptr().wrapping_add(later)),
+            Store::Spelled(spelled) => {
+                spelled.prefetch_span(later);
+                spelled.prefetch_text(soon);
+            }
+        }
+    }
+
     /// Pushes text that its source declared to be a string.
     #[inline(always)]
     pub fn push_string(&mut self, text: &[u8]) {
@@ -209,6 +242,12 @@ impl<'a> Ids<'a> {
     #[inline(always)]
     pub fn push_stashed(&mut self, range: Range<usize>) {
         self.spelled().push_stashed(range);
+    }
+
+    /// Pushes stashed text that [`Id::is_zero_padded`].
+    #[inline(always)]
+    pub fn push_stashed_digits(&mut self, range: Range<usize>) {
+        self.spelled().push_stashed_digits(range);
     }
 
     #[inline(always)]
@@ -259,7 +298,7 @@ impl<'a> Ids<'a> {
         self.types.add(other.types);
         match (self.signed_mut(), &other.store) {
             (Some(values), Store::Signed(added)) => values.extend_from_slice(&added[range]),
-            (_, Store::Spelled(added)) => self.spelled().extend_from(added, range),
+            (_, Store::Spelled(added)) => self.spelled().append(added, range),
             _ => other.slice(range).for_each(|id| self.push(id)),
         }
     }
@@ -269,6 +308,20 @@ impl<'a> Ids<'a> {
             Store::Signed(values) => Store::Signed(gather(values, indices)),
             Store::Unsigned(values) => Store::Unsigned(gather(values, indices)),
             Store::Spelled(spelled) => Store::Spelled(spelled.take(indices)),
+        };
+        Ids { store, types: self.types }
+    }
+
+    /// `count` is how many ids there are in all the ranges.
+    pub fn take_ranges(
+        &self,
+        ranges: impl Iterator<Item = Range<usize>>,
+        count: usize,
+    ) -> Ids<'static> {
+        let store = match &self.store {
+            Store::Signed(values) => Store::Signed(gather_ranges(values, ranges, count).into()),
+            Store::Unsigned(values) => Store::Unsigned(gather_ranges(values, ranges, count).into()),
+            Store::Spelled(spelled) => Store::Spelled(spelled.take_ranges(ranges, count)),
         };
         Ids { store, types: self.types }
     }
@@ -312,6 +365,18 @@ impl<'a> Ids<'a> {
         })
     }
 
+    /// Integers that stand for these ids and for some of `others`, if both are text with no
+    /// padding, and these were taken from a dictionary.
+    pub fn codes(&self, others: &Ids<'_>, range: Range<usize>) -> Option<(&[i64], Vec<i64>)> {
+        let (Store::Spelled(ours), Store::Spelled(theirs)) = (&self.store, &others.store) else {
+            return None;
+        };
+        if [ours, theirs].iter().any(|own| own.holds.pad || own.holds.other_padding) {
+            return None;
+        }
+        ours.codes(range.map(|index| theirs.text(index)))
+    }
+
     /// The bytes of an id, if the column is stored as text. Equal ids have equal bytes.
     #[inline(always)]
     pub fn stored_text(&self, index: usize) -> Option<&[u8]> {
@@ -321,6 +386,16 @@ impl<'a> Ids<'a> {
 
 fn gather<T: Copy>(values: &[T], indices: impl Iterator<Item = usize>) -> Cow<'static, [T]> {
     indices.map(|index| values[index]).collect::<Vec<_>>().into()
+}
+
+pub(super) fn gather_ranges<T: Copy>(
+    values: &[T],
+    ranges: impl Iterator<Item = Range<usize>>,
+    count: usize,
+) -> Vec<T> {
+    let mut gathered = Vec::with_capacity(count);
+    ranges.for_each(|range| gathered.extend_from_slice(&values[range]));
+    gathered
 }
 
 impl<'id> FromIterator<Id<'id>> for Ids<'_> {

@@ -50,6 +50,51 @@ impl Display for Key<'_> {
     }
 }
 
+/// Hashes `0123` and `123` alike, so that one can be found from the other.
+#[derive(Clone, Debug, Default)]
+pub struct KeyHasher(RandomState);
+
+impl KeyHasher {
+    #[inline(always)]
+    fn mix(&self, hash: u32, part: Id<'_>) -> u32 {
+        self.mix_as_it_is(hash, part.as_number())
+    }
+
+    #[inline(always)]
+    fn mix_as_it_is(&self, hash: u32, part: Id<'_>) -> u32 {
+        let mut state = self.0.build_hasher();
+        state.write_u32(hash);
+        match part {
+            Id::Int(value) => state.write_u64(value as u64),
+            Id::Text(text) => state.write(text),
+            Id::Pad => state.write_u64(u64::MAX),
+        }
+        state.finish() as u32
+    }
+
+    pub fn hashes(
+        &self,
+        columns: &[Ids<'_>],
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Vec<u32> {
+        let mut hashes = vec![0; rows.len()];
+        for column in columns {
+            let pairs = hashes.iter_mut().zip(rows.clone());
+            if let Some(values) = column.as_signed() {
+                pairs.for_each(|(hash, row)| *hash = self.mix(*hash, Id::Int(values[row].into())));
+                continue;
+            }
+            for (hash, row) in pairs {
+                *hash = match column.stored_text(row).filter(|text| Id::is_plain_text(text)) {
+                    Some(word) => self.mix_as_it_is(*hash, Id::Text(word)),
+                    None => self.mix(*hash, column.get(row)),
+                };
+            }
+        }
+        hashes
+    }
+}
+
 /// Distinct keys, numbered in the order in which they were first added.
 #[derive(Clone, Debug, Default)]
 pub struct Index {
@@ -57,7 +102,7 @@ pub struct Index {
     /// A key's hash in the upper half, and its number plus one in the lower.
     slots: Vec<u64>,
     length: usize,
-    hasher: RandomState,
+    hasher: KeyHasher,
     /// For integer keys that lie close together: the lowest, and the number of each from there on.
     direct: Option<(i64, Vec<u32>)>,
 }
@@ -74,36 +119,20 @@ impl Index {
     /// The distinct keys of `columns`, and the number of each row's key.
     pub fn build(columns: Vec<Ids<'static>>, runner: &Runner<'_>) -> Result<(Self, Vec<u32>)> {
         let rows = columns.first().map_or(0, Ids::len);
-        let (mut index, mut numbers) = (Self::new(0, rows), Vec::with_capacity(rows));
-        let mut first_rows: Vec<u32> = Vec::with_capacity(rows);
+        let (mut index, mut numbers) = (Self::new(columns.len(), rows), Vec::with_capacity(rows));
         for block in blocks(0..rows, 1 << 14) {
-            let hashes = index.hashes(&columns, block.clone());
-            for (at, row) in block.enumerate() {
-                index.fetch_ahead(&hashes, at);
-                let is_same = |number: usize| {
-                    Key { columns: &columns, row }
-                        .equals(Key { columns: &columns, row: first_rows[number] as usize })
-                };
-                let found = index.probe(hashes[at], is_same);
-                numbers.push(found.unwrap_or_else(|slot| {
-                    first_rows.push(row as u32);
-                    index.occupy(slot, hashes[at])
-                }) as u32);
-            }
+            numbers.extend(index.add_all(&columns, block));
             runner.check()?;
         }
-        let distinct = |column: Ids<'static>| {
-            if first_rows.len() == rows {
-                column
-            } else {
-                column.take(first_rows.iter().map(|&row| row as usize))
-            }
-        };
-        index.columns = columns.into_iter().map(distinct).collect();
-        if let [only] = &index.columns[..] {
-            index.direct = only.as_signed().and_then(direct_table);
-        }
+        index.finish();
         Ok((index, numbers))
+    }
+
+    /// Says that no more keys will come, which can make look-ups quicker.
+    pub fn finish(&mut self) {
+        if let [only] = &self.columns[..] {
+            self.direct = only.as_signed().and_then(direct_table);
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -112,6 +141,10 @@ impl Index {
 
     pub fn is_empty(&self) -> bool {
         self.length == 0
+    }
+
+    pub fn hasher(&self) -> &KeyHasher {
+        &self.hasher
     }
 
     pub fn columns(&self) -> &[Ids<'static>] {
@@ -125,36 +158,6 @@ impl Index {
     #[inline]
     pub fn key(&self, number: usize) -> Key<'_> {
         Key { columns: &self.columns, row: number }
-    }
-
-    /// Hashes `0123` and `123` alike, so that one can be found from the other.
-    #[inline(always)]
-    fn mix(&self, hash: u32, part: Id<'_>) -> u32 {
-        let mut state = self.hasher.build_hasher();
-        state.write_u32(hash);
-        match part.as_number() {
-            Id::Int(value) => state.write_u64(value as u64),
-            Id::Text(text) => state.write(text),
-            Id::Pad => state.write_u64(u64::MAX),
-        }
-        state.finish() as u32
-    }
-
-    fn hashes(
-        &self,
-        columns: &[Ids<'_>],
-        rows: impl ExactSizeIterator<Item = usize> + Clone,
-    ) -> Vec<u32> {
-        let mut hashes = vec![0; rows.len()];
-        for column in columns {
-            let pairs = hashes.iter_mut().zip(rows.clone());
-            match column.as_signed() {
-                Some(values) => pairs
-                    .for_each(|(hash, row)| *hash = self.mix(*hash, Id::Int(values[row].into()))),
-                None => pairs.for_each(|(hash, row)| *hash = self.mix(*hash, column.get(row))),
-            }
-        }
-        hashes
     }
 
     #[inline(always)]
@@ -195,27 +198,57 @@ impl Index {
         self.length - 1
     }
 
-    /// The key's number, which is the next one if the key is new.
-    pub fn add(&mut self, key: Key<'_>) -> usize {
+    /// Makes room for so many more keys.
+    fn reserve(&mut self, added: usize) {
+        let needed = 2 * (self.length + added);
+        if needed < self.slots.len() {
+            return;
+        }
+        let larger = vec![EMPTY; needed.max(4 * self.length) + 8];
+        for slot in
+            std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != EMPTY)
+        {
+            let free = self.probe((slot >> 32) as u32, |_| false).expect_err("nothing is accepted");
+            self.slots[free] = slot;
+        }
+    }
+
+    /// The number of the key in each of `rows`. Those that are new get the next numbers.
+    pub fn add_all(
+        &mut self,
+        columns: &[Ids<'_>],
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Vec<u32> {
+        let hashes = self.hasher.hashes(columns, rows.clone());
+        self.add_hashed(columns, rows, &hashes)
+    }
+
+    pub fn add_hashed(
+        &mut self,
+        columns: &[Ids<'_>],
+        rows: impl ExactSizeIterator<Item = usize> + Clone,
+        hashes: &[u32],
+    ) -> Vec<u32> {
         self.direct = None;
-        if 2 * self.length >= self.slots.len() {
-            let larger = vec![EMPTY; 4 * self.length + 8];
-            for slot in
-                std::mem::replace(&mut self.slots, larger).into_iter().filter(|&slot| slot != EMPTY)
-            {
-                let free =
-                    self.probe((slot >> 32) as u32, |_| false).expect_err("nothing is accepted");
-                self.slots[free] = slot;
+        self.reserve(rows.len());
+        let mut numbers = self.find_hashed(columns, rows.clone(), hashes);
+        let (known, mut new_rows) = (self.length, Vec::new());
+        for ((number, row), &hash) in numbers.iter_mut().zip(rows).zip(hashes) {
+            if *number == ABSENT {
+                let key = Key { columns, row };
+                let is_same = |own: usize| {
+                    own >= known && key.equals(Key { columns, row: new_rows[own - known] })
+                };
+                *number = self.probe(hash, is_same).unwrap_or_else(|slot| {
+                    new_rows.push(row);
+                    self.occupy(slot, hash)
+                }) as u32;
             }
         }
-        let hash = key.parts().fold(0, |hash, part| self.mix(hash, part));
-        self.probe(hash, |number| self.key(number).equals(key)).unwrap_or_else(|slot| {
-            for (column, added) in self.columns.iter_mut().zip(key.columns) {
-                column.push(added.get(key.row));
-                column.types.add(added.types);
-            }
-            self.occupy(slot, hash)
-        })
+        for (column, added) in self.columns.iter_mut().zip(columns) {
+            column.append(&added.take(new_rows.iter().copied()));
+        }
+        numbers
     }
 
     /// The number of the key in each of `rows`, or `ABSENT`.
@@ -230,44 +263,59 @@ impl Index {
             };
             return rows.map(|row| number(keys[row]).copied().unwrap_or(ABSENT)).collect();
         }
-        let hashes = self.hashes(columns, rows.clone());
-        // Nearly every key is within four slots of its home, and choosing among those takes no
-        // branch.
-        let guess = |(at, &hash): (usize, &u32)| {
-            self.fetch_ahead(&hashes, at);
-            let home = self.home(hash);
-            let near = self.slots.get(home..home + 4).unwrap_or_default().iter().rev();
-            match near.fold(0, |found, &slot| {
-                select_unpredictable((slot >> 32) as u32 == hash, slot as u32, found)
-            }) {
-                0 => self.probe(hash, |_| true).map_or(ABSENT, |number| number as u32),
-                found => found - 1,
-            }
-        };
-        let mut numbers: Vec<_> = hashes.iter().enumerate().map(guess).collect();
-        if self.is_empty() {
-            return numbers;
+        self.find_hashed(columns, rows.clone(), &self.hasher.hashes(columns, rows))
+    }
+
+    pub fn find_hashed(
+        &self,
+        columns: &[Ids<'_>],
+        rows: impl Iterator<Item = usize>,
+        hashes: &[u32],
+    ) -> Vec<u32> {
+        let mut numbers = vec![ABSENT; hashes.len()];
+        // An equal hash is only a guess. Each is a place among the rows, a row, and a number.
+        let (mut guesses, mut count) = (vec![(0, 0, 0); hashes.len()], 0);
+        for (at, (row, &hash)) in rows.zip(hashes).enumerate() {
+            self.fetch_ahead(hashes, at);
+            numbers[at] = self.guess(hash);
+            guesses[count] = (at, row, numbers[at] as usize);
+            count += usize::from(numbers[at] != ABSENT);
         }
-        // An equal hash is only a guess. Gathering the guessed keys overlaps their cache misses.
-        let guessed =
-            numbers.iter().map(|&number| if number == ABSENT { 0 } else { number as usize });
-        let guessed: Vec<_> =
-            self.columns.iter().map(|column| column.take(guessed.clone())).collect();
-        for (at, (number, row)) in numbers.iter_mut().zip(rows).enumerate() {
-            let key = Key { columns, row };
-            if *number != ABSENT && !key.equals(Key { columns: &guessed, row: at }) {
-                *number = self
-                    .probe(hashes[at], |number| self.key(number).equals(key))
-                    .map_or(ABSENT, |number| number as u32);
+        let guesses = &guesses[..count];
+        for (ours, theirs) in self.columns.iter().zip(columns) {
+            for (turn, &(at, row, number)) in guesses.iter().enumerate() {
+                let ahead = |steps: usize| guesses[(turn + steps).min(count - 1)].2;
+                ours.prefetch(ahead(LOOK_AHEAD), ahead(LOOK_AHEAD / 2));
+                if !ours.is_same(number, theirs, row) {
+                    let found =
+                        self.probe(hashes[at], |own| self.key(own).equals(Key { columns, row }));
+                    numbers[at] = found.map_or(ABSENT, |own| own as u32);
+                }
             }
         }
         numbers
     }
 
+    /// The number of some key with this hash, or `ABSENT`.
+    #[inline(always)]
+    fn guess(&self, hash: u32) -> u32 {
+        // Nearly every search ends within four slots of its home, where it takes no branch.
+        let home = self.home(hash);
+        let (mut found, mut has_ended) = (0, false);
+        for &slot in self.slots.get(home..home + 4).unwrap_or_default().iter().rev() {
+            found = select_unpredictable((slot >> 32) as u32 == hash, slot as u32, found);
+            has_ended |= slot == EMPTY;
+        }
+        if (found != 0) | has_ended & (hash != 0) {
+            return found.wrapping_sub(1);
+        }
+        self.probe(hash, |_| true).map_or(ABSENT, |number| number as u32)
+    }
+
     /// For an index of one column.
     #[inline]
     pub fn find(&self, id: Id<'_>) -> Option<usize> {
-        self.probe(self.mix(0, id), |number| self.columns[0].get(number) == id).ok()
+        self.probe(self.hasher.mix(0, id), |number| self.columns[0].get(number) == id).ok()
     }
 
     /// Finds a key that equals this one when both are read as numbers.
@@ -275,7 +323,7 @@ impl Index {
         let is_same = |number| {
             self.key(number).parts().zip(key.clone()).all(|(a, b)| a.as_number() == b.as_number())
         };
-        self.probe(key.clone().fold(0, |hash, part| self.mix(hash, part)), is_same).ok()
+        self.probe(key.clone().fold(0, |hash, part| self.hasher.mix(hash, part)), is_same).ok()
     }
 }
 

@@ -71,8 +71,11 @@ impl Bounds {
         if let Self::Even { width, .. } = *self {
             return Self::Even { rows: rows.count(), width };
         }
-        let mut taken = Self::default();
-        rows.for_each(|row| taken.append_rows(self, row..row + 1));
+        let (mut taken, mut end) = (Self::default(), 0);
+        for length in Vec::from_iter(rows.map(|row| self.of(row).len())) {
+            end += length;
+            taken.push(end);
+        }
         taken
     }
 
@@ -163,7 +166,8 @@ impl<'a> Lists<'a> {
             return Lists::one_each(self.ids.take(rows));
         }
         let bounds = self.bounds.take(rows.clone());
-        Lists { ids: self.ids.take(rows.flat_map(|row| self.bounds.of(row))), bounds }
+        let count = bounds.spanning(0..bounds.rows()).len();
+        Lists { ids: self.ids.take_ranges(rows.map(|row| self.bounds.of(row)), count), bounds }
     }
 
     /// Makes one row of each group of consecutive rows.

@@ -9,7 +9,7 @@ mod spelled;
 use std::fmt::{self, Display};
 
 pub use column::Ids;
-pub use index::{ABSENT, IdSet, Index, Key};
+pub use index::{ABSENT, IdSet, Index, Key, KeyHasher};
 pub use keys::Keys;
 pub use lists::{Bounds, Lists};
 pub use spelled::MOST_ID_BYTES;
@@ -58,6 +58,15 @@ impl<'a> Id<'a> {
     #[inline(always)]
     pub fn is_plain_text(text: &[u8]) -> bool {
         let letters = |four: &[u8; 4]| (u32::from_ne_bytes(*four) & 0x4040_4040).count_ones();
+        // A hash starts with a digit or a letter by chance, so that is not asked first.
+        if let (Some(first), Some(last), 16..) = (text.first_chunk(), text.last_chunk(), text.len())
+        {
+            let letters = |eight: &[u8; 8]| u64::from_ne_bytes(*eight) & 0x4040_4040_4040_4040;
+            let both = letters(first) | letters(last) >> 1;
+            if both & both.wrapping_sub(1) != 0 {
+                return true;
+            }
+        }
         match text {
             [] => false,
             [b'n' | b'N', ..] => text.len() > 4,
@@ -71,6 +80,12 @@ impl<'a> Id<'a> {
                         .any(|four| letters(four) > 1)
             }
         }
+    }
+
+    /// Whether the text is a number such as `0123`.
+    #[inline(always)]
+    pub fn is_zero_padded(text: &[u8]) -> bool {
+        matches!(text, [b'0', _, ..]) && text.len() < 20 && text.iter().all(u8::is_ascii_digit)
     }
 
     #[inline]

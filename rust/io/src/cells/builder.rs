@@ -8,9 +8,10 @@ use ranktally_core::ids::{Bounds, IGNORE_INDEX, Id, Ids, Types};
 use ranktally_core::{Error, Hint, Result};
 
 use super::column::Column;
+use super::deferred::DeferredCells;
 use super::records::{Attached, RecordFields};
 use super::spec::{ColumnSpec, ColumnType};
-use super::syntax::{Marks, SEPARATORS};
+use super::syntax::Marks;
 use super::{digits, scalar};
 use crate::options::Spelling;
 
@@ -30,6 +31,12 @@ pub struct Builder<'a> {
     record: Option<(Vec<String>, RecordFields)>,
 }
 
+/// Whether the text has a separator, or opens a bracket.
+#[inline]
+pub fn could_be_list(text: &[u8]) -> bool {
+    digits::has_any(text, b"|;, [({")
+}
+
 impl<'a> Builder<'a> {
     pub fn new(spec: &'a ColumnSpec) -> Self {
         Self::within(spec, &[])
@@ -46,6 +53,13 @@ impl<'a> Builder<'a> {
             places: Vec::new(),
             strings: (spec.kind == ColumnType::Raw).then(StringBuilder::new),
             record: None,
+        }
+    }
+
+    /// For a reader that gives nothing but cells of text.
+    pub fn defer_if_allowed(&mut self) {
+        if self.spec.may_defer {
+            self.column.deferred = Some(DeferredCells::with_capacity(self.around.len()));
         }
     }
 
@@ -69,6 +83,12 @@ impl<'a> Builder<'a> {
 
     pub fn ids(&mut self) -> &mut Ids<'static> {
         &mut self.column.lists.ids
+    }
+
+    /// For a caller that appends a score with each id.
+    pub fn ids_and_scores(&mut self) -> (&mut Ids<'static>, &mut Vec<f64>) {
+        self.fill_numbers(self.column.lists.ids.len());
+        (&mut self.column.lists.ids, &mut self.column.numbers)
     }
 
     pub fn mark(&mut self, marks: Marks) {
@@ -115,6 +135,10 @@ impl<'a> Builder<'a> {
 
     /// A row with nothing in it.
     pub fn empty_cell(&mut self) -> Result<()> {
+        if let Some(cells) = &mut self.column.deferred {
+            cells.push(b"");
+            return Ok(());
+        }
         if self.spec.kind == ColumnType::Key {
             let hint = Hint::set("on_empty_key", "skip").because("to leave out such rows");
             return Err(Error::value("the key is empty; give every row one").hint(hint));
@@ -235,10 +259,14 @@ impl<'a> Builder<'a> {
         other: impl Fn(&mut Self, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let mut stashed = None;
+        let keeps_zeros = self.spec.spelling != Spelling::Number;
         for part in parts {
             if Id::is_plain_text(&bytes[part.clone()]) {
                 let start = *stashed.get_or_insert_with(|| self.ids().stash(bytes));
                 self.ids().push_stashed(start + part.start..start + part.end);
+            } else if keeps_zeros && Id::is_zero_padded(&bytes[part.clone()]) {
+                let start = *stashed.get_or_insert_with(|| self.ids().stash(bytes));
+                self.ids().push_stashed_digits(start + part.start..start + part.end);
             } else {
                 other(self, &bytes[part])?;
             }
@@ -293,8 +321,7 @@ impl<'a> Builder<'a> {
     /// Notes a cell that was taken for one id although a list could be written so.
     #[inline]
     pub(super) fn note_if_uncut(&mut self, text: &[u8]) {
-        let is_listlike = |byte: &u8| SEPARATORS.contains(byte) | b"[({".contains(byte);
-        if text.iter().fold(false, |any, byte| any | is_listlike(byte)) {
+        if could_be_list(text) {
             self.mark(Marks::UNCUT);
         }
     }

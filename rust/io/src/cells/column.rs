@@ -7,6 +7,7 @@ use ranktally_core::append_sparse;
 use ranktally_core::cases::Targets;
 use ranktally_core::ids::{Bounds, Ids, Lists};
 
+use super::deferred::DeferredCells;
 use super::syntax::Marks;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +21,8 @@ pub struct Column {
     pub raw: Option<ArrayRef>,
     /// For a category that is a dictionary: which of the ids each row has.
     pub codes: Option<Vec<u32>>,
+    /// If there are any, nothing else has been filled in.
+    pub deferred: Option<DeferredCells>,
 }
 
 impl Column {
@@ -51,7 +54,11 @@ impl Column {
     }
 
     pub fn rows(&self) -> usize {
-        self.codes.as_ref().map_or(self.lists.len(), Vec::len)
+        match (&self.codes, &self.deferred) {
+            (Some(codes), _) => codes.len(),
+            (_, Some(cells)) => cells.len(),
+            _ => self.lists.len(),
+        }
     }
 
     /// Not for a dictionary, and nor is [`Self::append_rows`].

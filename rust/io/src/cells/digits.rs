@@ -148,6 +148,19 @@ fn trailing_numbers<S: Simd>(
     (high + (fours >> 32), stop.simd_eq(u64x8::splat(simd, 0)))
 }
 
+/// Whether any byte of `text` is one of `wanted`.
+#[inline(always)]
+pub fn has_any<const N: usize>(text: &[u8], wanted: &[u8; N]) -> bool {
+    any_byte(text, |byte| wanted.iter().fold(false, |any, &own| any | (own == byte)))
+}
+
+/// With no early exit, a simple `test` runs on whole vectors.
+#[inline(always)]
+pub fn any_byte(text: &[u8], test: impl Fn(u8) -> bool) -> bool {
+    let any = |part: &[u8]| part.iter().fold(0, |any, &byte| any | u8::from(test(byte))) != 0;
+    if text.len() < 256 { any(text) } else { dispatch!(level(), _ => any(text)) }
+}
+
 /// Fills `places` with the place of each byte of `text` that is one of `wanted`.
 #[inline]
 pub fn find_places(text: &[u8], wanted: &[u8], places: &mut Vec<u32>) {

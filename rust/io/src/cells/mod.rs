@@ -2,6 +2,7 @@
 
 mod builder;
 mod column;
+mod deferred;
 mod digits;
 mod printed;
 mod records;
@@ -11,7 +12,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use builder::Builder;
+pub use builder::{Builder, could_be_list};
 pub use column::Column;
 pub use digits::{find_places, leading_integer};
 pub use records::{Attached, RecordFields};

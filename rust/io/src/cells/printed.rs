@@ -8,7 +8,7 @@ use ranktally_core::ids::{Id, excerpt};
 use ranktally_core::{Error, Result, bail};
 
 use super::builder::Builder;
-use super::digits::{Gaps, find_places, leading_integer};
+use super::digits::{Gaps, any_byte, find_places, has_any, leading_integer};
 use super::records::Attached;
 use super::scalar::is_grouped_by_thousands;
 use super::spec::ColumnType;
@@ -58,14 +58,41 @@ fn is_plain_word(text: &[u8]) -> bool {
     Id::is_plain_text(text) && text.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
 }
 
+/// Keys such as hashes and UUIDs need none of the other checks either.
+#[inline(always)]
+fn is_long_word(text: &[u8]) -> bool {
+    // Only what stands at the ends can make a cell a list, a call or one to be trimmed.
+    let is_bare = |end: u8| (end > b')') & (end != b'[');
+    text.len() >= 16
+        && is_bare(text[0])
+        && is_bare(text[text.len() - 1])
+        && Id::is_plain_text(text)
+        && text.is_ascii()
+}
+
+/// Whether the text has a byte that is in no separator or plain number.
+#[inline]
+pub(super) fn has_words(text: &[u8]) -> bool {
+    any_byte(text, |byte| !is_of_numbers(byte))
+}
+
+#[inline(always)]
+fn is_of_numbers(byte: u8) -> bool {
+    // The first range is + , - and the point.
+    let is_mark = (b'+'..=b'.').contains(&byte) | (byte == b';') | (byte == b'|');
+    let is_space = (byte == b' ') | (byte == b'\t') | (byte == b'\n') | (byte == b'\r');
+    byte.is_ascii_digit() | is_mark | is_space
+}
+
 /// Whether the text is nothing but numbers and separators.
 #[inline]
 fn is_numeric(text: &[u8]) -> bool {
-    let fits = |(at, byte): (usize, &u8)| match byte {
-        b'e' | b'E' => text.get(at + 1).is_some_and(|next| b"+-".contains(next)),
-        _ => b"0123456789+-. ,;|\t\n\r".contains(byte),
+    let fits = |(at, &byte): (usize, &u8)| match byte {
+        b'e' | b'E' => matches!(text.get(at + 1), Some(b'+' | b'-')),
+        _ => is_of_numbers(byte),
     };
-    text.iter().enumerate().all(fits)
+    text.first().is_none_or(|first| fits((0, first)))
+        && (!has_words(text) || text.iter().enumerate().all(fits))
 }
 
 /// Whether the text is a list as Python, NumPy or JSON print it, and so no id or title.
@@ -76,6 +103,10 @@ fn is_printed_list(text: &[u8]) -> bool {
         [b'[', inner @ .., b']'] => is_numeric(inner),
         _ => false,
     }
+}
+
+fn has_nesting(text: &[u8]) -> bool {
+    memchr3(b'(', b'\'', b'"', text).is_some() || text.starts_with(b"[")
 }
 
 /// The best of the separators that stand between a cell's words.
@@ -204,11 +235,30 @@ impl Builder<'_> {
     /// A whole cell of a text file.
     #[inline(always)]
     pub fn text_cell(&mut self, text: &[u8]) -> Result<()> {
+        if let Some(cells) = &mut self.column.deferred {
+            cells.push(text);
+            return Ok(());
+        }
+        if matches!(self.spec.kind, ColumnType::Key | ColumnType::Id) && is_long_word(text) {
+            let start = self.ids().stash(text);
+            self.ids().push_stashed(start..start + text.len());
+            self.end_value();
+            return Ok(());
+        }
         let whole = leading_integer(text).filter(|&(_, length)| length == text.len());
         if whole.is_some_and(|(value, _)| self.integer_cell(value)) {
             Ok(())
         } else {
             self.any_text_cell(text.trim_ascii())
+        }
+    }
+
+    /// Notes the separator that a cell of words shows, and nothing else of it.
+    pub(super) fn note_separator(&mut self, text: &[u8]) {
+        let text = without_call(text.trim_ascii());
+        if inside_brackets(text).is_none() && !is_numeric(text) {
+            let best = best_separator(text, has_nesting(text));
+            self.mark(best.map_or(Marks::empty(), Marks::of_separator));
         }
     }
 
@@ -218,6 +268,11 @@ impl Builder<'_> {
         }
         if self.spec.is_list() {
             return self.list_cell(text);
+        }
+        if matches!(self.spec.kind, ColumnType::Key | ColumnType::Id) && Id::is_zero_padded(text) {
+            self.parts(text, std::iter::once(0..text.len()), Self::token)?;
+            self.end_value();
+            return Ok(());
         }
         if is_printed_list(text) {
             self.mark(Marks::PRINTED_LIST);
@@ -312,7 +367,7 @@ impl Builder<'_> {
     /// A cell with no brackets around it.
     fn bare_cell(&mut self, text: &[u8]) -> Result<()> {
         let syntax = self.spec.syntax;
-        let has_nesting = memchr3(b'(', b'\'', b'"', text).is_some() || text.starts_with(b"[");
+        let has_nesting = has_nesting(text);
         let own = [syntax.separator.unwrap_or_default()];
         let separators: &[u8] = if self.spec.is_numeric() {
             number_separators(text)
@@ -346,7 +401,7 @@ impl Builder<'_> {
     }
 
     fn separators_of_numbers(&mut self, text: &[u8]) -> Result<&'static [u8]> {
-        if text.iter().any(|byte| b"|;,\t".contains(byte)) {
+        if has_any(text, b"|;,\t") {
             self.mark(Marks::DELIMITED);
         } else if !text.contains(&b' ') {
             self.mark(Marks::INTEGER);

@@ -40,6 +40,8 @@ pub struct ColumnSpec {
     /// It is a label that rows are filtered or grouped by: dates are spelled out, and the column
     /// may be decoded as a dictionary.
     pub is_category: bool,
+    /// Cells of text may be left as they are, until it is known which rows are needed.
+    pub may_defer: bool,
 }
 
 impl ColumnSpec {

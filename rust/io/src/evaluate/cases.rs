@@ -13,7 +13,9 @@ use super::sink::Collected;
 use super::work::Work;
 use crate::cells::Marks;
 use crate::columns::Role;
-use crate::join::{DeferredChecks, FirstValues, IdExamples, Labels, TargetColumns, TargetTable};
+use crate::join::{
+    DeferredChecks, FirstValues, IdExamples, KeyNumbers, Labels, TargetColumns, TargetTable,
+};
 use crate::layout::{KeyColumn, Pairing, Shape, TargetLayout, key_names};
 use crate::options::Options;
 use crate::tables::Table;
@@ -69,11 +71,13 @@ impl<'a> Given<'a> {
         let (Some(layout), Some(columns)) = (&work.plan.layout.targets, &work.plan.targets) else {
             unreachable!("a table has a layout")
         };
-        let mut read = TargetTable::read(table, columns, work.runner)?;
+        let numbers = (work.plan.layout.pairing == Pairing::ByKey)
+            .then(|| KeyNumbers::new(columns.keys.len()));
+        let mut read = TargetTable::read_rows(table, columns, numbers.as_ref(), work.runner)?;
         work.note_targets(&read.targets, table.sparse_width.is_none());
         self.lines = first_values(table, layout, columns, &read, Role::Target)?;
-        if work.plan.layout.pairing == Pairing::ByKey {
-            self.index = Some(read.group(layout, columns, work.runner)?);
+        if let Some(numbers) = numbers {
+            self.index = Some(read.merge_rows(numbers.finish()?, layout, columns, work.runner)?);
         } else if !work.has_no_key() {
             // A file is paired by its order, and its keys then name the cases.
             let checked = match table.file.is_some() && !table.schema().is_mapping {

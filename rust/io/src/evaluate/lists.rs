@@ -205,17 +205,26 @@ fn rank_joined(
     let own = &work.plan.rankings;
     cases.check(("predictions", Default::default()))?;
     let (sink, claims) = (Sink::new(work, given), Claims::default());
-    let specs = [&own.keys[..], &own.items, &own.order, &own.attributes.all()].concat();
-    work.tables.predictions.scan(&specs, Order::Any, work.runner, &|batch: Batch| {
+    let table = &work.tables.predictions;
+    // A list whose key has no target is never parsed.
+    let deferred = |spec: &ColumnSpec| ColumnSpec { may_defer: spec.is_list(), ..spec.clone() };
+    let rankings = Vec::from_iter(own.items.iter().chain(&own.order).map(deferred));
+    let specs = [&own.keys[..], &own.attributes.all(), &rankings].concat();
+    table.scan(&specs, Order::Any, work.runner, &|batch: Batch| {
         let mut columns = batch.columns.into_iter();
         let keys = take_ids(&mut columns, &own.keys);
         let by_key = |error: Error| error.with_key(|row| keys.describe(row));
-        let mut lists = ListBatch::decode(work, &mut columns).map_err(by_key)?;
         let mut attributes = work.attributes(&mut columns)?;
         let matched = Matched::find(work, index, (&keys, &attributes.groups), &claims, &sink);
         let matched = matched.map_err(by_key)?;
+        let in_batch = |error: Error| by_key(error.map_case(|at| matched.rows[at]));
+        let needed = rankings
+            .iter()
+            .zip(columns)
+            .map(|(spec, column)| table.take_rows(spec, column, &matched.rows));
+        let needed = needed.collect::<Result<Vec<_>>>()?;
+        let lists = ListBatch::decode(work, &mut needed.into_iter()).map_err(in_batch)?;
         if matched.rows.len() < batch.rows {
-            lists.column = lists.column.take(matched.rows.iter().copied());
             attributes = attributes.take(matched.rows.iter().copied());
         }
         let Attributes { groups, weights, exclude } = attributes;
@@ -227,7 +236,7 @@ fn rank_joined(
             .attributes
             .check_weights(&weights)
             .and_then(|()| lists.rank(work, &groups, &cases, 0));
-        let ranks = ranks.map_err(|error| by_key(error.map_case(|at| matched.rows[at])))?;
+        let ranks = ranks.map_err(in_batch)?;
         sink.add(Position::Cases(matched.cases), Ranks { weights, ..ranks }, &groups)
     })?;
     finish_join(work, sink, cases, index, &claims)

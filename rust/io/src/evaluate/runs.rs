@@ -145,8 +145,11 @@ impl<'a> RankingGroups<'a> {
         let (run_of, segments) =
             (self.runs_of(&groups), self.labels.take(&self.segment_columns(), &groups));
         let mut numbers = Index::new(segments.parts(), groups.len());
-        let segment_of: Vec<_> =
-            (0..groups.len()).map(|at| numbers.add(segments.get(at))).collect();
+        let segment_of: Vec<_> = numbers
+            .add_all(&segments.columns, 0..groups.len())
+            .into_iter()
+            .map(|number| number as usize)
+            .collect();
         let runs = self.runs.len().max(1) as u32;
 
         let mut missing = Missing::default();

@@ -14,7 +14,8 @@ pub fn find_cases(
     check_spelling: bool,
 ) -> Result<Vec<u32>> {
     let cases = index.find_all(keys, rows.clone());
-    if check_spelling && keys.iter().chain(index.columns()).any(Ids::has_odd_number) {
+    let mut both = keys.iter().zip(index.columns());
+    if check_spelling && both.any(|(ours, theirs)| ours.may_spell_differently(theirs)) {
         for (row, _) in rows.zip(&cases).filter(|(_, case)| **case == ABSENT) {
             let key = Key { columns: keys, row };
             let twin = index

@@ -74,11 +74,11 @@ impl Labels {
         let distinct = Keys::new(columns.iter().map(values).collect());
 
         let mut numbers = vec![ABSENT; count];
-        let mut state = self.0.lock().unwrap();
-        for (at, row) in rows.enumerate() {
-            numbers[local[row] as usize] = state.index.add(distinct.get(at)) as u32;
+        let added =
+            self.0.lock().unwrap().index.add_all(&distinct.columns, 0..distinct.columns[0].len());
+        for (row, number) in rows.zip(added) {
+            numbers[local[row] as usize] = number;
         }
-        drop(state);
         Ok(local.into_iter().map(|number| numbers[number as usize]).collect())
     }
 
@@ -96,7 +96,7 @@ impl Labels {
     }
 
     pub fn add(&self, label: Key<'_>) -> u32 {
-        self.0.lock().unwrap().index.add(label) as u32
+        self.0.lock().unwrap().index.add_all(label.columns, label.row..label.row + 1)[0]
     }
 
     /// Some columns of the labels with these numbers.

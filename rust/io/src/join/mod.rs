@@ -3,6 +3,7 @@
 mod checks;
 mod gather;
 mod index;
+mod key_numbers;
 mod labels;
 mod lines;
 mod targets;
@@ -10,6 +11,7 @@ mod targets;
 pub use checks::{DeferredChecks, IdExamples};
 pub use gather::Gatherer;
 pub use index::{Claims, find_cases};
+pub use key_numbers::KeyNumbers;
 pub use labels::Labels;
 pub use lines::FirstValues;
 pub use targets::{TargetColumns, TargetTable, splits_key, two_weights};

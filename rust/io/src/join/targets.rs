@@ -5,6 +5,7 @@ use ranktally_core::ids::{ABSENT, Id, Index, Keys, Lists};
 use ranktally_core::{Error, Hint, Result, Runner, bail, check_weights};
 
 use super::Labels;
+use super::key_numbers::KeyNumbers;
 use crate::cells::{Column, ColumnSpec, ColumnType};
 use crate::layout::TargetLayout;
 use crate::tables::{Order, Table};
@@ -167,14 +168,34 @@ impl TargetTable {
 
     /// Every row of the table, each as a case.
     pub fn read(table: &Table, columns: &TargetColumns, runner: &Runner<'_>) -> Result<Self> {
+        Self::read_rows(table, columns, None, runner)
+    }
+
+    /// Like [`Self::read`], but the keys go to `numbers` if that is given.
+    pub fn read_rows(
+        table: &Table,
+        columns: &TargetColumns,
+        numbers: Option<&KeyNumbers>,
+        runner: &Runner<'_>,
+    ) -> Result<Self> {
         let labels = Labels::new(columns.labels.len());
-        let parts = table.map(&columns.all(), Order::Any, runner, |mut batch| {
-            let own = batch.columns.split_off(batch.columns.len() - columns.labels.len());
-            Ok(Self { groups: labels.number(own, runner)?, ..columns.decode(batch.columns, None)? })
+        let parts = table.map(&columns.all(), Order::Linked, runner, |mut batch| {
+            let mut part = Self::default();
+            if batch.rows > 0 {
+                let own = batch.columns.split_off(batch.columns.len() - columns.labels.len());
+                let groups = labels.number(own, runner)?;
+                part = Self { groups, ..columns.decode(batch.columns, None)? };
+            }
+            if let Some(numbers) = numbers {
+                numbers.add(std::mem::take(&mut part.keys), batch.first_row, batch.next_row)?;
+            }
+            Ok(part)
         })?;
         let mut whole = Self { labels, ..Self::default() };
-        whole.keys.columns.resize(columns.keys.len(), Default::default());
-        for part in parts {
+        if numbers.is_none() {
+            whole.keys.columns.resize(columns.keys.len(), Default::default());
+        }
+        for part in parts.into_iter().filter(|part| !part.is_empty()) {
             whole.keys.append(&part.keys);
             whole.weights.extend(part.weights);
             whole.groups.extend(part.groups);
@@ -188,7 +209,7 @@ impl TargetTable {
         Ok(whole)
     }
 
-    /// Makes one case of all the rows with one key, which moves into the index.
+    /// Like [`Self::merge_rows`], for keys that are still here, and move into the index.
     pub fn group(
         &mut self,
         layout: &TargetLayout,
@@ -198,7 +219,18 @@ impl TargetTable {
         if self.len() >= ABSENT as usize {
             bail!("there are more than {ABSENT} rows, which is the limit");
         }
-        let (index, cases) = Index::build(std::mem::take(&mut self.keys).columns, runner)?;
+        let numbered = Index::build(std::mem::take(&mut self.keys).columns, runner)?;
+        self.merge_rows(numbered, layout, columns, runner)
+    }
+
+    /// Makes one case of all the rows with one key. `cases` has the number in `index` of each row's key.
+    pub fn merge_rows(
+        &mut self,
+        (index, cases): (Index, Vec<u32>),
+        layout: &TargetLayout,
+        columns: &TargetColumns,
+        runner: &Runner<'_>,
+    ) -> Result<Index> {
         if index.len() == self.len() {
             return Ok(index);
         }
@@ -222,7 +254,11 @@ impl TargetTable {
             return Err(error.clone());
         }
         let in_order = rows.iter().map(|&row| row as usize);
-        self.targets = self.targets.take(in_order.clone());
+        let parts = runner.map(256 * rows.len(), rows.chunks(1 << 15), |rows| {
+            Ok(self.targets.take(rows.iter().map(|&row| row as usize)))
+        })?;
+        self.targets = Targets::default();
+        parts.into_iter().for_each(|part| self.targets.append(&part));
         self.targets.lists.merge_rows(&groups);
         if let Some(exclude) = &mut self.exclude {
             *exclude = exclude.take(in_order);

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
-    Array, ArrayRef, ArrowPrimitiveType, downcast_integer_array, downcast_temporal_array,
-    make_array,
+    Array, ArrayRef, ArrowPrimitiveType, OffsetSizeTrait, downcast_integer_array,
+    downcast_temporal_array, make_array,
 };
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::DataType;
@@ -19,7 +19,9 @@ use ranktally_core::{Error, Result, bail};
 use super::filter::passing_rows;
 use super::part::{Batch, Origin, Selection};
 use super::schema::{ColumnInfo, DataKind, Schema};
-use crate::cells::{Attached, Builder, Column, ColumnSpec, ColumnType, RecordFields};
+use crate::cells::{
+    Attached, Builder, Column, ColumnSpec, ColumnType, RecordFields, could_be_list,
+};
 use crate::columns::{listed, normalized};
 use crate::options::Spelling;
 
@@ -162,6 +164,9 @@ fn decode_cells(array: &ArrayRef, field: Option<&str>, spec: &ColumnSpec) -> Res
     }
     let mut builder = Builder::new(spec);
     builder.field = field;
+    if spec.syntax.strings_are_lists && array.data_type().is_string() {
+        builder.defer_if_allowed();
+    }
     let cells: Cells<'_> = match &nested {
         Some(_) if !spec.is_list() => bail!("expected one value in each row, not a list"),
         Some(nested) => {
@@ -224,7 +229,7 @@ impl Nested {
     }
 }
 
-/// The tuned path: numbers and lists of strings with no nulls are copied in bulk.
+/// The tuned path: numbers and strings with no nulls are copied in bulk.
 fn plain_column(
     array: &ArrayRef,
     nested: Option<&Nested>,
@@ -242,7 +247,11 @@ fn plain_column(
     if array.null_count() > 0 || values.null_count() > 0 {
         return Ok(None);
     }
-    if nested.is_none() || spec.kind != ColumnType::Ranking {
+    let are_ids = match nested {
+        Some(_) => spec.kind == ColumnType::Ranking,
+        None => are_single_ids(&values, spec),
+    };
+    if !are_ids {
         return Ok(plain_numbers(&values, bounds, nested.is_some(), spec));
     }
     fn each_string<T: ArrowNativeType>(
@@ -279,6 +288,20 @@ fn plain_column(
     Ok(Some(Column::of_lists(lists)))
 }
 
+/// Whether the cells are strings, and each is an id that could not be taken for a list.
+fn are_single_ids(values: &ArrayRef, spec: &ColumnSpec) -> bool {
+    fn check<T: OffsetSizeTrait>(values: &ArrayRef) -> bool {
+        values.as_string_opt::<T>().is_some_and(|strings| {
+            let offsets = strings.value_offsets();
+            let used = offsets[0].as_usize()..offsets[offsets.len() - 1].as_usize();
+            offsets.is_sorted_by(|a, b| a < b) && !could_be_list(&strings.value_data()[used])
+        })
+    }
+    let takes_one = matches!(spec.kind, ColumnType::Key | ColumnType::Id)
+        || spec.kind == ColumnType::Set && !spec.syntax.strings_are_lists;
+    takes_one && (check::<i32>(values) || check::<i64>(values))
+}
+
 fn plain_numbers(
     values: &ArrayRef,
     bounds: Bounds,
@@ -292,11 +315,18 @@ fn plain_numbers(
         all::<Int64Type, i64>(values)
             .or_else(|| all::<Int32Type, _>(values))
             .or_else(|| all::<UInt32Type, _>(values))
+            .or_else(|| all::<UInt16Type, _>(values))
     };
     if spec.is_numeric() {
         let whole =
             || integers().filter(|all| all.iter().all(|value| value.unsigned_abs() <= 1 << 53));
-        let floats = all::<Float64Type, f64>(values).or_else(|| all::<Float32Type, _>(values));
+        let floats = all::<Float64Type, f64>(values)
+            .or_else(|| all::<Float32Type, _>(values))
+            .or_else(|| all::<Int32Type, _>(values))
+            .or_else(|| all::<Int16Type, _>(values))
+            .or_else(|| all::<Int8Type, _>(values))
+            .or_else(|| all::<UInt8Type, _>(values))
+            .or_else(|| Some(values.as_boolean_opt()?.values().iter().map(f64::from).collect()));
         let numbers =
             floats.or_else(|| Some(whole()?.into_iter().map(|value| value as f64).collect()))?;
         return Some(Column::of_numbers(numbers, bounds));

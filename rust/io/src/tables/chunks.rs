@@ -194,7 +194,8 @@ fn last_end(bytes: &[u8], framing: Framing) -> Option<usize> {
 
 fn last_unquoted_break(bytes: &[u8]) -> Option<usize> {
     let mut end = bytes.len();
-    let mut quotes = memchr_iter(b'"', bytes).count();
+    let mut quotes =
+        memchr(b'"', bytes).map_or(0, |first| memchr_iter(b'"', &bytes[first..]).count());
     loop {
         let at = memrchr(b'\n', &bytes[..end])?;
         quotes -= memchr_iter(b'"', &bytes[at..end]).count();

@@ -17,7 +17,7 @@ use super::parquet_lists::ListReader;
 use super::part::{Batch, Emit, Extent, Job, Jobs, Part, Selection};
 use super::schema::{ColumnInfo, DataKind, Schema};
 use super::{arrow, memory, parquet_statistics};
-use crate::cells::{ColumnSpec, ColumnType};
+use crate::cells::{Column, ColumnSpec, ColumnType};
 use crate::options::Format;
 use crate::source::{ColumnChunks, PlainFile, decode_with};
 
@@ -238,17 +238,24 @@ impl ParquetFile {
             let arrays = arrays.ok_or_else(|| here(Error::damaged("rows are missing")))?;
             let mut columns = arrays.columns().to_vec();
             columns.extend(index.map(|index| index.values(first + done, arrays.num_rows())));
-            let mut batch =
-                arrow::decode(&columns, arrays.num_rows(), &others, &positions, first + done)?;
-            if let Some((place, reader)) = &mut lists {
-                let column = reader.read(batch.rows).map_err(here)?;
-                if column.rows() < batch.rows {
+            let end = done + arrays.num_rows();
+            while done < end {
+                let here = |error: Error| error.at(Place::Row(first + done));
+                let column = lists.as_mut().map(|(_, reader)| reader.read(end - done));
+                let column = column.transpose().map_err(here)?;
+                let count = column.as_ref().map_or(end - done, Column::rows);
+                if count == 0 {
                     return Err(here(Error::damaged("rows are missing")));
                 }
-                batch.columns.insert(*place, column);
+                let part = |array: &ArrayRef| array.slice(array.len() - (end - done), count);
+                let parts = Vec::from_iter(columns.iter().map(part));
+                let mut batch = arrow::decode(&parts, count, &others, &positions, first + done)?;
+                if let Some(((place, _), column)) = lists.as_ref().zip(column) {
+                    batch.columns.insert(*place, column);
+                }
+                done += count;
+                emit(batch)?;
             }
-            done += arrays.num_rows();
-            emit(batch)?;
         }
         if rows == self.rows_in(group)
             && (done > rows || decode_with(|| batches.next().transpose())?.is_some())

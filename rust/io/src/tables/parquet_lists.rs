@@ -4,15 +4,20 @@
 //! from the runs of its levels, and a dictionary is decoded once for all ids that point into it.
 //! That is 1.35x as fast.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
+use bitpacking::{BitPacker, BitPacker1x};
+use fearless_simd::dispatch;
 use parquet::basic::{Encoding, Type};
 use parquet::column::page::{Page, PageReader};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use ranktally_core::ids::{Id, Ids, Lists};
+use ranktally_core::simd::level;
 use ranktally_core::{Error, Result, bail};
 
 use crate::cells::{Builder, Column, ColumnSpec, ColumnType};
@@ -26,10 +31,39 @@ pub struct ListReader<'a> {
     present: u32,
     null: Option<u32>,
     dictionary: Option<Arc<Ids<'static>>>,
-    /// Ids that are decoded and not yet handed out, as places in a dictionary.
-    waiting: VecDeque<(Arc<Ids<'static>>, Vec<u32>, usize)>,
+    /// How many ids the column has in this row group.
+    chunk_values: usize,
+    waiting: VecDeque<PageIds>,
     /// The lengths of their rows. The last may go on in the next page.
     lengths: VecDeque<u32>,
+}
+
+/// The ids of a page that have not all been handed out.
+struct PageIds {
+    values: Arc<Ids<'static>>,
+    /// Places among the values; `None` if each stands once, in order.
+    places: Option<Vec<u32>>,
+    has_nulls: bool,
+    left: Range<usize>,
+}
+
+impl PageIds {
+    /// The next ids, up to `count`.
+    fn take(&mut self, count: usize) -> Ids<'static> {
+        let range = self.left.start..self.left.end.min(self.left.start + count);
+        self.left.start = range.end;
+        let Some(places) = &self.places else {
+            return self.values.take_ranges([range.clone()].into_iter(), range.len());
+        };
+        if !self.has_nulls {
+            return self.values.take(places[range].iter().map(|&place| place as usize));
+        }
+        let id =
+            |&place: &u32| if place == NULL { Id::Pad } else { self.values.get(place as usize) };
+        let mut ids: Ids<'static> = places[range].iter().map(id).collect();
+        ids.types = self.values.types;
+        ids
+    }
 }
 
 /// Stands for a null element among places in a dictionary.
@@ -78,36 +112,32 @@ impl<'a> ListReader<'a> {
             present,
             null,
             dictionary,
+            chunk_values: chunk.num_values().max(0) as usize,
             waiting,
             lengths,
         }))
     }
 
-    /// The next rows; fewer only at the end.
-    pub fn read(&mut self, rows: usize) -> Result<Column> {
-        while self.lengths.len() <= rows && self.read_page()? {}
-        let (mut lists, mut wanted) = (Lists::default(), 0);
-        for length in self.lengths.drain(..rows.min(self.lengths.len())) {
+    /// The next rows, up to `most`. They stop at the end of a page, whose text they then share.
+    /// There are none only at the end.
+    pub fn read(&mut self, most: usize) -> Result<Column> {
+        // The last row may go on in the next page.
+        while self.lengths.len() < 2 && self.read_page()? {}
+        let most = most.min(self.lengths.len().saturating_sub(1).max(1));
+        let mut lists = Lists::default();
+        let (in_page, mut wanted) = (self.waiting.front().map_or(0, |page| page.left.len()), 0);
+        while lists.len() < most
+            && let Some(&length) = self.lengths.front()
+            && (wanted + length as usize <= in_page || lists.is_empty())
+        {
+            self.lengths.pop_front();
             wanted += length as usize;
             lists.bounds.push(wanted);
         }
         while lists.ids.len() < wanted {
-            let (dictionary, places, used) = self.waiting.front_mut().ok_or_else(malformed)?;
-            let own = &places[*used..places.len().min(*used + wanted - lists.ids.len())];
-            let mut ids = match own.iter().fold(0, |most, &place| most.max(place)) {
-                NULL => own
-                    .iter()
-                    .map(
-                        |&place| {
-                            if place == NULL { Id::Pad } else { dictionary.get(place as usize) }
-                        },
-                    )
-                    .collect(),
-                _ => dictionary.take(own.iter().map(|&place| place as usize)),
-            };
-            ids.types = dictionary.types;
-            *used += own.len();
-            if *used == places.len() {
+            let page = self.waiting.front_mut().ok_or_else(malformed)?;
+            let ids = page.take(wanted - lists.ids.len());
+            if page.left.is_empty() {
                 self.waiting.pop_front();
             }
             if lists.ids.is_empty() { lists.ids = ids } else { lists.ids.append(&ids) }
@@ -130,7 +160,11 @@ impl<'a> ListReader<'a> {
         };
         let (repetitions, definitions) = match page {
             Page::DictionaryPage { .. } => {
-                self.dictionary = Some(self.plain_values(bytes, count)?);
+                let mut ids = self.plain_values(bytes, count)?;
+                if self.chunk_values / 16 > count {
+                    ids.share_as_dictionary();
+                }
+                self.dictionary = Some(Arc::new(ids));
                 return Ok(true);
             }
             Page::DataPage { .. } => (levels(None)?, levels(None)?),
@@ -167,46 +201,40 @@ impl<'a> ListReader<'a> {
         } else {
             levels.iter().filter(|&&level| level == self.present).count()
         };
-        let (dictionary, mut places) = match (page.encoding(), &self.dictionary, bytes) {
-            (Encoding::PLAIN, ..) => {
-                (self.plain_values(bytes, stored)?, (0..stored as u32).collect())
-            }
-            _ if stored == 0 => (Arc::default(), Vec::new()),
+        let (values, mut places) = match (page.encoding(), &self.dictionary, bytes) {
+            _ if stored == 0 => (Arc::default(), None),
+            (Encoding::PLAIN, ..) => (Arc::new(self.plain_values(bytes, stored)?), None),
             (
                 Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY,
                 Some(dictionary),
                 [width @ ..32, rest @ ..],
-            ) => (dictionary.clone(), unpack(rest, (*width).into(), stored)?),
+            ) => {
+                let places = unpack(rest, (*width).into(), stored)?;
+                let highest =
+                    dispatch!(level(), _ => places.iter().fold(0, |most, &place| place.max(most)));
+                if highest as usize >= dictionary.len() {
+                    return Err(malformed());
+                }
+                (dictionary.clone(), Some(places))
+            }
             _ => return Err(malformed()),
         };
-        if stored > 0
-            && places.iter().fold(0, |most, &place| most.max(place)) as usize >= dictionary.len()
-        {
-            return Err(malformed());
+        let has_nulls = levels.iter().any(|&level| Some(level) == self.null);
+        if has_nulls {
+            let mut stored = places.unwrap_or_else(|| (0..stored as u32).collect()).into_iter();
+            let place = |&level: &u32| {
+                if level == self.present { stored.next().unwrap_or(NULL) } else { NULL }
+            };
+            places = Some(levels.iter().filter(is_element).map(place).collect());
         }
-        if levels.iter().any(|&level| Some(level) == self.null) {
-            let mut stored = places.into_iter();
-            places = levels
-                .iter()
-                .filter(is_element)
-                .map(
-                    |&level| {
-                        if level == self.present { stored.next().unwrap_or(NULL) } else { NULL }
-                    },
-                )
-                .collect();
-        }
-        match self.waiting.back_mut() {
-            Some((same, earlier, used)) if Arc::ptr_eq(same, &dictionary) => {
-                earlier.drain(..std::mem::take(used));
-                earlier.extend(places);
-            }
-            _ => self.waiting.push_back((dictionary, places, 0)),
+        let left = 0..places.as_ref().map_or(stored, Vec::len);
+        if !left.is_empty() {
+            self.waiting.push_back(PageIds { values, places, has_nulls, left });
         }
         Ok(true)
     }
 
-    fn plain_values(&self, mut bytes: &[u8], count: usize) -> Result<Arc<Ids<'static>>> {
+    fn plain_values(&self, mut bytes: &[u8], count: usize) -> Result<Ids<'static>> {
         let mut builder = Builder::new(self.spec);
         match self.kind {
             Type::INT64 => {
@@ -238,7 +266,7 @@ impl<'a> ListReader<'a> {
         }
         let mut ids = builder.finish().lists.ids;
         ids.share();
-        if ids.len() == count { Ok(Arc::new(ids)) } else { Err(malformed()) }
+        if ids.len() == count { Ok(ids) } else { Err(malformed()) }
     }
 }
 
@@ -283,28 +311,22 @@ impl<'a> Iterator for Runs<'a> {
 }
 
 fn unpack(bytes: &[u8], width: u32, count: usize) -> Result<Vec<u32>> {
-    let (mut runs, mut values) =
-        (Runs { bytes, width }, Vec::with_capacity(count.min(1 << 22) + 8));
-    let (width, mask) = (width as usize, (1u64 << width) - 1);
+    const BLOCK: usize = BitPacker1x::BLOCK_LEN;
+    let mut runs = Runs { bytes, width };
+    let mut values = Vec::with_capacity(count.min(1 << 22) + BLOCK);
+    let block_bytes = BLOCK * width as usize / 8;
     while values.len() < count {
         match runs.next().ok_or_else(malformed)? {
             Run::Repeat(value, times) => values.resize(count.min(values.len() + times), value),
             Run::Packed(bytes, times) => {
-                let end = count.min(values.len() + times);
-                for group in 0..(end - values.len()).div_ceil(8) {
-                    let (rest, mut padded) = (&bytes[group * width..], [0; 40]);
-                    let group: &[u8; 40] = rest.first_chunk().unwrap_or_else(|| {
-                        padded[..rest.len()].copy_from_slice(rest);
-                        &padded
-                    });
-                    let word = |bit: usize| {
-                        u64::from_le_bytes(
-                            *group[bit / 8 % 32..].first_chunk().expect("eight bytes follow"),
-                        )
-                    };
-                    values.extend_from_slice(&std::array::from_fn::<_, 8, _>(|at| {
-                        (word(at * width) >> (at * width % 8) & mask) as u32
-                    }));
+                let (start, end) = (values.len(), count.min(values.len() + times));
+                values.resize(start + (end - start).next_multiple_of(BLOCK), 0);
+                for (number, out) in values[start..].chunks_exact_mut(BLOCK).enumerate() {
+                    let mut block = Cow::Borrowed(&bytes[number * block_bytes..]);
+                    if block.len() < block_bytes {
+                        block.to_mut().resize(block_bytes, 0);
+                    }
+                    BitPacker1x::new().decompress(&block, out, width as u8);
                 }
                 values.truncate(end);
             }

@@ -287,12 +287,23 @@ impl Table {
         let sample = self.first.sample(&own);
         let batch = sample.and_then(|batch| batch.map(|own| folders.add_to(own)).transpose());
         let batch = batch.map_err(|error| self.blame(error))?;
-        Ok(batch.inspect(|batch| self.note_marks(specs, batch)))
+        Ok(batch.inspect(|batch| self.note_marks(specs, &batch.columns)))
     }
 
-    fn note_marks(&self, specs: &[ColumnSpec], batch: &Batch) {
+    /// Some rows of a column, which rise. If its cells were deferred, only those are parsed.
+    pub fn take_rows(&self, spec: &ColumnSpec, column: Column, rows: &[usize]) -> Result<Column> {
+        let Some(cells) = &column.deferred else {
+            let is_whole = rows.len() == column.rows();
+            return Ok(if is_whole { column } else { column.take(rows.iter().copied()) });
+        };
+        let parsed = cells.parse(spec, rows)?;
+        self.note_marks(std::slice::from_ref(spec), std::slice::from_ref(&parsed));
+        Ok(parsed)
+    }
+
+    fn note_marks(&self, specs: &[ColumnSpec], columns: &[Column]) {
         let mut marks = self.marks.lock().unwrap();
-        for (spec, column) in specs.iter().zip(&batch.columns) {
+        for (spec, column) in specs.iter().zip(columns) {
             match marks.get_mut(&spec.name) {
                 Some(known) => *known |= column.marks,
                 None => _ = marks.insert(spec.name.clone(), column.marks),
@@ -340,7 +351,7 @@ impl Table {
         let run = |(): &mut (), (number, (part, job)): (usize, (usize, Result<Job>))| {
             let mut turn = turns.of(number, order, runner);
             let visit = |batch: Batch| {
-                self.note_marks(&selection.specs, &batch);
+                self.note_marks(&selection.specs, &batch.columns);
                 visit(Batch { part, ..batch })
             };
             let outcome = job.and_then(|job| {

@@ -148,6 +148,7 @@ impl TextFile {
             specs.iter().map(|spec| Builder::within(spec, &chunk.bytes)).collect();
         let starts = match &self.syntax {
             Syntax::Delimited(dialect) => {
+                builders.iter_mut().for_each(Builder::defer_if_allowed);
                 let starts = dialect.parse(&chunk, positions, mask, &mut builders);
                 if starts.is_err() && dialect.has_stray_quote(&chunk.bytes) {
                     self.observations.suspect_escapes(&chunk.bytes);

@@ -35,13 +35,13 @@ impl<'a> Numbering<'a> {
     ) -> Result<Vec<u32>> {
         let Some(index) = self.joined else {
             let (index, first_rows) = &mut *self.others.lock().unwrap();
-            let mut number = |row: usize| {
-                let case = index.add(keys.get(row));
-                first_rows.resize(index.len(), u64::MAX);
-                first_rows[case] = first_rows[case].min(first_row + row as u64);
-                case as u32
-            };
-            return Ok(rows.iter().map(|&row| number(row)).collect());
+            let cases = index.add_all(&keys.columns, rows.iter().copied());
+            first_rows.resize(index.len(), u64::MAX);
+            for (&case, &row) in cases.iter().zip(rows) {
+                let first = &mut first_rows[case as usize];
+                *first = (first_row + row as u64).min(*first);
+            }
+            return Ok(cases);
         };
         let cases = find_cases(
             index,
@@ -63,7 +63,7 @@ impl<'a> Numbering<'a> {
                 keys.columns.push(rows.iter().map(|&row| Id::Int(groups[row].into())).collect());
             }
             let (others, _) = &mut *self.others.lock().unwrap();
-            (0..rows.len()).for_each(|row| _ = others.add(keys.get(row)));
+            others.add_all(&keys.columns, 0..rows.len());
         }
         let any_key_matched = cases.iter().any(|&case| case != ABSENT);
         self.work.note(DeferredChecks {
