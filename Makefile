@@ -27,7 +27,7 @@ lint: .venv/.built .venv/.group-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-BENCH ?= scorer shapes dumps embeddings shortcuts search
+BENCH ?= scorer shapes dumps jobs embeddings shortcuts search
 bench: .venv/.built .venv/.group-bench
 	for name in $(BENCH); do env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/$$name.py || exit; done
 
