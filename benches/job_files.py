@@ -107,7 +107,8 @@ def nightly(
             h AS (SELECT user_id, list(item_id) seen FROM '{history}'
                 WHERE user_id IN (SELECT user_id FROM t) GROUP BY 1)
             SELECT avg(len(list_intersect(list_filter(recommendations,
-                lambda x: NOT coalesce(list_contains(seen, x), false))[1:10], target)) / len(target))
+                lambda x: NOT coalesce(list_contains(seen, x), false))[1:10], target))
+                / len(target))
             FROM t JOIN '{parts}' USING (user_id) LEFT JOIN h USING (user_id)"""
     clicks = pl.scan_parquet(events).rename({"item_id": "item"})
     recall = polars_recall(frame, clicks, "user_id", top.list.head(10))
@@ -153,7 +154,8 @@ def reranker(folder: Path, scale: float, width: int = 50) -> Job:
     k = min(20, width - 1)
     query = f"""
         SELECT avg(list_sum(top) / n) FROM (
-            SELECT max_by(relevance, score, {k}) top, sum(relevance) n FROM '{path}' GROUP BY session)
+            SELECT max_by(relevance, score, {k}) top, sum(relevance) n
+            FROM '{path}' GROUP BY session)
         WHERE n > 0"""
     relevance = pl.col("relevance")
     sums = {"found": relevance.top_k_by("score", k).sum(), "n": relevance.sum()}

@@ -95,3 +95,11 @@ def test_a_dict_may_turn_unusual_at_any_entry():
     for odd in ({"é": 2.5}, {"x": 3 - np.float32(0.5)}, {"x": 2}, {np.str_("x"): 2.5}):
         run = {"u": {"a": 1.0, **odd, "b": 3.0, "c": 0.5}, "v": {"a": 1.0, "c": 2.0}}
         assert rt.rank_table(run, {"u": {"a": 1.0}, "v": {"a": 1}}).positions().tolist() == [3, 2]
+
+
+def test_scoring_files_on_the_command_line_needs_no_numpy(tmp_path, cli):
+    (tmp_path / "numpy.py").write_text("raise SystemExit(9)")
+    (tmp_path / "run.csv").write_text("user,predictions\n1,7 13\n")
+    (tmp_path / "test.csv").write_text("user,item\n1,13\n")
+    done = cli("score", "run.csv", "--targets", "test.csv", "-m", "mrr", cwd=tmp_path)
+    assert "0.500000" in done.stdout

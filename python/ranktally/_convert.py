@@ -6,13 +6,12 @@ import sys
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-import numpy as np
-
+from ranktally._numpy import np
 from ranktally._types import Array, NamedColumns
 from ranktally.errors import InputError, InputTypeError
 
 # NumPy has no bfloat16, so the core reads two opaque bytes as one.
-BFLOAT16 = np.dtype("V2")
+BFLOAT16 = "V2"
 MASK_ADVICE = "pass a mask as a CSR matrix, scipy.sparse.csr_array(mask), or give the ids"
 
 

@@ -4,10 +4,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ranktally import _core
 from ranktally._convert import flat_ids, id_array
+from ranktally._numpy import np
 from ranktally._types import Array
 from ranktally.errors import InputError
 

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ranktally import _core
 from ranktally._convert import is_path, is_sparse, key_columns, named_columns, per_case
 from ranktally._frames import arrow_column, frame_input, has_default_columns, is_frame
 from ranktally._index import index_columns, index_of, index_to_join, names_items
+from ranktally._numpy import np
 from ranktally._source import Source, conditions_of, locate
 from ranktally._types import TableInput
 from ranktally.errors import InputError, InputTypeError

@@ -4,10 +4,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
 from ranktally._convert import as_array
 from ranktally._index import index_columns, index_of, index_to_join
+from ranktally._numpy import np
 from ranktally._types import Array
 from ranktally.errors import InputError, InputTypeError
 

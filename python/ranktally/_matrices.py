@@ -2,11 +2,10 @@
 
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from ranktally import _core
 from ranktally._convert import is_path, number_matrix
 from ranktally._inputs import file_input
+from ranktally._numpy import np
 from ranktally._options import Options
 from ranktally._source import Source
 from ranktally._types import Array

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from ranktally import _core
 from ranktally._convert import as_array, key_columns
 from ranktally._labels import labels_in_order, number_labels
+from ranktally._numpy import np
 from ranktally._result import DEFAULT_METRICS, Result, new_tally
 from ranktally._source import Source, locate
 from ranktally._types import Array, Inputs, Metrics

@@ -3,10 +3,9 @@
 import os
 from typing import Any
 
-import numpy as np
-
 from ranktally import _core
 from ranktally._atomic import replacing
+from ranktally._numpy import np
 from ranktally._types import Array
 
 _MARKER = "ranktally_ranks"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-import numpy as np
+from ranktally._numpy import np
 
 Array: TypeAlias = "np.ndarray[Any, Any]"
 Metrics: TypeAlias = str | Iterable[str] | None

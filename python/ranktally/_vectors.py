@@ -2,12 +2,11 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ranktally import _core
 from ranktally._frames import is_frame
 from ranktally._inputs import file_input
 from ranktally._matrices import Shard, is_stored, open_matrix
+from ranktally._numpy import np
 from ranktally._options import Options
 from ranktally.errors import InputError, RanktallyError
 
