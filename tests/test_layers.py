@@ -41,7 +41,7 @@ def test_python_layers():
         part = [*name.split("."), ""][1]
         if part in ("cli", "__main__"):
             return 3
-        if part in ("errors", "_types", "_convert"):
+        if part in ("errors", "_numpy", "_types", "_convert"):
             return 0
         return 2 if part in ("", *OPTIONAL_PARTS) else 1
 

@@ -93,7 +93,7 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
         raise OSError("no space left")
 
     every_part().save(tmp_path / "run")
-    monkeypatch.setattr(np, "savez", fill_the_disk)
+    monkeypatch.setattr("ranktally._saved.np.savez", fill_the_disk)
     with pytest.raises(OSError, match="no space"):
         rt.Ranks.from_counts([0]).save(tmp_path / "run")
     assert state(rt.Ranks.load(tmp_path / "run")) == state(every_part())
@@ -179,3 +179,10 @@ def test_other_files_are_not_saved_ranks(tmp_path):
     assert not is_saved_ranks(tmp_path / "absent")
     with pytest.raises(FileNotFoundError):
         rt.Ranks.load(tmp_path / "absent")
+
+
+def test_a_file_of_version_2_opens():
+    ranks = rt.Ranks.load(Path(__file__).parent / "data" / "ranks_v2.npz")
+    assert list(ranks.keys) == ["a", "b", "c"]
+    assert ranks.weights.tolist() == [1, 2, 5]
+    assert ranks.metrics("mrr") == {"mrr": 0.25}

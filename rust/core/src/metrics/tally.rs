@@ -147,7 +147,9 @@ impl Tally {
         let plain = !self.is_weighted(ranks) && ranks.ties.is_empty() && ranks.above.is_single();
         let cost = if plain { 16 } else { 256 * self.metrics.len() };
         let slots = ranks.above.values.len();
-        let jobs = blocks(0..ranks.len(), (1 << 20) / cost * ranks.len() / slots.max(1));
+        // A job works out each of its bins once, so it pays to have few.
+        let job_slots = ((1 << 20) / cost).max(slots / (8 * runner.threads())).min(1 << 16);
+        let jobs = blocks(0..ranks.len(), job_slots * ranks.len() / slots.max(1));
         let parts = runner.fold(
             slots * cost,
             jobs,

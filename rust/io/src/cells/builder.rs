@@ -59,7 +59,7 @@ impl<'a> Builder<'a> {
     /// For a reader that gives nothing but cells of text.
     pub fn defer_if_allowed(&mut self) {
         if self.spec.may_defer {
-            self.column.deferred = Some(DeferredCells::with_capacity(self.around.len()));
+            self.column.deferred = Some(DeferredCells::with_capacity(self.around.len()).into());
         }
     }
 

@@ -22,7 +22,7 @@ pub struct Column {
     /// For a category that is a dictionary: which of the ids each row has.
     pub codes: Option<Vec<u32>>,
     /// If there are any, nothing else has been filled in.
-    pub deferred: Option<DeferredCells>,
+    pub deferred: Option<Box<DeferredCells>>,
 }
 
 impl Column {
