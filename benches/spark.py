@@ -55,9 +55,16 @@ def main(path: Path) -> None:
         count = evaluate(spark.read.parquet(*[str(path)] * copies), metrics=METRICS).cases
         taken = duration(time.perf_counter() - start)
         print(f"| Spark, {count:,} cases | {taken} | driver: {driver_memory(spark)} |")
-    start = time.perf_counter()
-    evaluate(frame.drop("target"), frame.drop("predictions"), METRICS)
-    print(f"| Spark, joined, 5M x 20 | {duration(time.perf_counter() - start)} | |")
+    lists, targets = frame.drop("target"), frame.drop("predictions")
+    if evaluate(lists, targets, METRICS) != ours:
+        sys.exit("the answers differ between joined and inline targets")
+    contenders = {
+        "ranktally": lambda: evaluate(lists, targets, METRICS),
+        "join and RankingMetrics": lambda: ranking_metrics(
+            spark, lists.join(targets, "session_id")
+        ),
+    }
+    report("Spark, joined, 5M x 20", best_times(contenders, 2, 20))
     spark.stop()
 
 

@@ -217,3 +217,13 @@ def test_a_history_meets_each_step_of_its_session(spark):
     expected = rt.rank_table(LAYOUTS["list"], TARGETS, exclude=history, **options).metrics(METRICS)
     lists, targets, seen = map(spark.createDataFrame, (LAYOUTS["list"], TARGETS, history))
     assert outcome(evaluate(lists, targets, METRICS, exclude=seen, **options)) == outcome(expected)
+
+
+def test_keys_meet_in_any_spelling_and_bad_ones_are_reported(evaluate):
+    lists = LAYOUTS["list"].assign(session_id=KEYS.session_id.map("{:05}".format), note="unread")
+    targets = TARGETS.astype({"session_id": float})
+    assert evaluate(lists, targets, ids="number") == evaluate(LAYOUTS["list"], TARGETS)
+    with pytest.raises(rt.InputError, match="one number spelled in two ways"):
+        evaluate(lists, targets)
+    with pytest.raises(rt.InputError, match="expected one value in each row"):
+        evaluate(lists.assign(session_id=lists.predictions), targets)

@@ -46,7 +46,7 @@ def evaluate(
     task = _tasks.Task(Evaluator(metrics, ties=ties), given)
     inputs: Inputs = {}
     if _frames.is_frame(predictions):
-        rows, work, inputs = _frames.arrange(predictions, targets, task, ties.lower() == "first")
+        rows, work, inputs = _frames.arrange(predictions, targets, task)
     else:
         if given.exclude is not None:
             hint = Hint({"columns": {"exclude": "NAME"}})

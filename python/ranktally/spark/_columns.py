@@ -20,7 +20,7 @@ def column_of(frame: Any, name: str) -> Any:
     return column
 
 
-def type_of(frame: Any, name: str) -> Any:
+def _type_of(frame: Any, name: str) -> Any:
     return frame.select(column_of(frame, name)).schema[0].dataType
 
 
@@ -28,7 +28,7 @@ def filtered(source: Source, input: str) -> Any:
     """Lets Spark skip what fails `where`. The core tests the rows that are left once more."""
     frame, conditions = source.data, conditions_of(source)
     for name, values in conditions:
-        frame = frame.filter(_passes(column_of(frame, name), type_of(frame, name), values))
+        frame = frame.filter(_passes(column_of(frame, name), _type_of(frame, name), values))
     if conditions and frame.isEmpty():
         reason = f"no row has {dict(conditions)}; check how the values are spelled"
         raise InputError(reason, input=input)

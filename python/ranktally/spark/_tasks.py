@@ -18,8 +18,7 @@ from ranktally._options import Options
 from ranktally._source import Source
 from ranktally._types import Inputs, TableInput
 from ranktally.errors import RanktallyError
-
-ORDER = "ranktally order"
+from ranktally.spark._shuffle import unpack
 
 
 class State(NamedTuple):
@@ -33,6 +32,8 @@ class Task(NamedTuple):
     options: Options
     sources: Mapping[str, Source] = {}
     """The description of each DataFrame, without its data."""
+    schemas: Mapping[str, Any] = {}
+    """The Arrow schema of each."""
 
     def new_evaluator(self) -> Evaluator:
         return copy.copy(self.empty)
@@ -44,6 +45,15 @@ class Task(NamedTuple):
 
     def table(self, name: str, data: Any) -> TableInput:
         return memory_input(replace(self.sources[name], data=data))
+
+    def with_all_columns(self, name: str, batch: Any) -> Any:
+        """Columns that are not read are not sent. As nulls, they keep the layout as it is."""
+        schema, sent = self.schemas[name], set(batch.schema.names)
+        columns = [
+            batch[field.name] if field.name in sent else pa.nulls(len(batch), field.type)
+            for field in schema
+        ]
+        return pa.record_batch(columns, schema.names)
 
     def evaluators(self, ranked: Ranked) -> list[tuple[Label, Evaluator]]:
         """Unlike tallies, they can be pickled."""
@@ -70,7 +80,9 @@ def run(work: Callable[[Iterator[Any]], State], batches: Iterator[Any]) -> Itera
 
 
 def rank_streamed(task: Task, names: list[str], batches: Iterator[Any]) -> State:
-    batches = (batch.rename_columns(names) for batch in batches)
+    batches = (
+        task.with_all_columns("predictions", batch.rename_columns(names)) for batch in batches
+    )
     first, failures = next(batches), []
 
     def watched() -> Iterator[Any]:
@@ -89,16 +101,19 @@ def rank_streamed(task: Task, names: list[str], batches: Iterator[Any]) -> State
 
 
 def rank_shuffled(task: Task, batches: Iterator[Any]) -> State:
-    rows = pa.Table.from_batches(list(batches))
-    tables = {
-        name: pa.Table.from_struct_array(side.drop_null())
-        if side.null_count < len(side)
-        else pa.schema(side.type).empty_table()
-        for name, side in zip(rows.column_names, rows.columns, strict=True)
-    }
-    if ORDER in tables["predictions"].column_names:
-        tables["predictions"] = tables["predictions"].sort_by(ORDER).drop_columns(ORDER)
-    return _rank(task, tables)
+    merged: dict[Label, Evaluator] = {}
+    checks = []
+    for inputs in unpack(batches):
+        tables = {name: schema.empty_table() for name, schema in task.schemas.items()}
+        for name, own in inputs.items():
+            tables[name] = pa.Table.from_batches(
+                [task.with_all_columns(name, part) for part in own]
+            )
+        state = _rank(task, tables)
+        checks += state.checks
+        for label, evaluator in state.evaluators:
+            merged.setdefault(label, task.new_evaluator()).merge(evaluator)
+    return State(list(merged.items()), checks, {})
 
 
 def _rank(task: Task, tables: dict[str, Any]) -> State:

@@ -44,7 +44,9 @@ mod _core {
         ranks::{Ranks, number_keys},
         scores::Scan,
         statistics::Sample,
-        tables::{align, check_together, describe, evaluate, locate_column, read_labels},
+        tables::{
+            align, check_together, deal_by_key, describe, evaluate, locate_column, read_labels,
+        },
         tally::Tally,
     };
     use pyo3::prelude::*;

@@ -1,13 +1,17 @@
 //! The driver for files, tables and dicts.
 
+use std::num::NonZeroU32;
+
+use numpy::PyArray1;
 use pyo3::prelude::*;
 use ranktally_core::Error;
 use ranktally_core::embeddings::Items;
 use ranktally_io::evaluate::{self as driver, Argument, Inputs, Request};
-use ranktally_io::join::DeferredChecks;
+use ranktally_io::join::{self, DeferredChecks};
 use ranktally_io::options::{InputName, Options};
 use ranktally_io::tables::{ColumnInfo, DataKind, Schema};
 
+use crate::arrow;
 use crate::embeddings::GivenItems;
 use crate::errors::Result;
 use crate::ids::{IdRows, read_ids, read_keys, read_rows, to_python};
@@ -155,6 +159,20 @@ pub fn describe(arguments: Arguments<'_>, given: GivenOptions<'_>) -> Result<(St
         keys: own.common_keys.clone(),
     });
     Ok((serde_json::to_string(&inputs).map_err(Error::value)?, needs.collect()))
+}
+
+/// The rows in the order of their buckets, and each bucket's number of rows.
+#[pyfunction]
+pub fn deal_by_key<'py>(
+    py: Python<'py>,
+    keys: Vec<(Bound<'py, PyAny>, Vec<String>)>,
+    buckets: NonZeroU32,
+) -> Result<(Bound<'py, PyArray1<u32>>, Vec<usize>)> {
+    let part = |(column, path)| Ok((arrow::one_array(&column)?, path));
+    let keys = keys.into_iter().map(part).collect::<Result<Vec<_>>>()?;
+    let (rows, bounds) = join::deal_by_key(&keys, buckets.get())?;
+    let sizes = (0..bounds.rows()).map(|bucket| bounds.of(bucket).len());
+    Ok((PyArray1::from_vec(py, rows), sizes.collect()))
 }
 
 /// Which of `names` a column is found by, and the fields that lead from there to its values.

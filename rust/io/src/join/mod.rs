@@ -6,6 +6,7 @@ mod index;
 mod key_numbers;
 mod labels;
 mod lines;
+mod shuffle;
 mod targets;
 
 pub use checks::{DeferredChecks, IdExamples};
@@ -14,4 +15,5 @@ pub use index::{Claims, find_cases};
 pub use key_numbers::KeyNumbers;
 pub use labels::Labels;
 pub use lines::FirstValues;
+pub use shuffle::deal_by_key;
 pub use targets::{TargetColumns, TargetTable, splits_key, two_weights};
