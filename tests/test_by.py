@@ -105,6 +105,14 @@ def test_each_model_must_rank_every_key(layout):
     assert ("mf", None) not in figures(predictions, EVENTS, ["model", "country"], on_missing="skip")
 
 
+def test_folds_beside_models_are_asked_about():
+    lists = with_people(LISTS, "tier").rename({"tier": "fold"})
+    with pytest.raises(rt.InputError, match=r"""column 'fold': no key has .*{"run": "model"}"""):
+        rt.rank_table(lists, EVENTS, by=["model", "fold"], on_missing="miss")
+    results = figures(lists, EVENTS, ["model", "fold"], columns={"run": "model"})
+    assert results["mf", 2] == pytest.approx(expected(ONE_MODEL, of_people(EVENTS, tier=2)))
+
+
 def test_a_column_of_both_sides_is_joined_on():
     days = [datetime.date(2024, 5, 1), datetime.date(2024, 5, 2)]
     lists = pl.DataFrame({"user": 1, "day": days, "recs": [[5, 7], [7, 5]]})

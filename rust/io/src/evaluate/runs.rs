@@ -13,7 +13,6 @@ use ranktally_core::ids::{Id, Ids, Index, Keys};
 use ranktally_core::{Depth, Error, Hint, Result, Runner};
 
 use crate::cells::{Column, ColumnSpec};
-use crate::columns::listed;
 use crate::join::{Claims, DeferredChecks, Labels};
 use crate::layout::RankingLayout;
 use crate::tables::decode_column;
@@ -52,6 +51,11 @@ struct Segment {
     group: Option<u32>,
     listed: u64,
     by_run: HashMap<u32, u64>,
+}
+
+/// The bits that any of the words has, and those that several have.
+fn in_any_and_several(words: impl Iterator<Item = u64>) -> (u64, u64) {
+    words.fold((0, 0), |(any, several), word| (any | word, several | any & word))
 }
 
 impl<'a> RankingGroups<'a> {
@@ -152,20 +156,18 @@ impl<'a> RankingGroups<'a> {
             .collect();
         let runs = self.runs.len().max(1) as u32;
 
-        let mut missing = Missing::default();
+        let words = claims.by_word(index.len());
+        let mut missing = Missing { checks: self.check_runs(&words), ..Missing::default() };
         let mut known_groups = HashMap::default();
-        for (word, claimed) in claims.by_word(index.len()).into_iter().enumerate() {
+        for (word, claimed) in words.into_iter().enumerate() {
             let mut segments = BTreeMap::<_, Segment>::new();
             for (group, bits) in claimed {
                 let segment = segments.entry(Some(segment_of[group as usize])).or_default();
-                missing.checks.any_key_in_two_runs |= segment.listed & bits != 0;
                 segment.group = Some(group);
                 segment.listed |= bits;
                 segment.by_run.insert(run_of[group as usize], bits);
             }
-            let (listed, in_several) = segments.values().fold((0, 0), |(listed, several), own| {
-                (listed | own.listed, several | listed & own.listed)
-            });
+            let (listed, in_several) = in_any_and_several(segments.values().map(|own| own.listed));
             if in_several != 0 && !self.layout.are_runs_named {
                 let place = in_several.trailing_zeros();
                 let holders = segments.values().filter(|own| own.listed >> place & 1 == 1);
@@ -194,10 +196,33 @@ impl<'a> RankingGroups<'a> {
                 }
             }
         }
-        if runs > 1 && !self.layout.are_runs_named {
-            missing.checks.if_runs_share_no_key = Some(self.ask_if_segment());
-        }
         missing
+    }
+
+    /// A column in which no key has two values could divide the keys, as arms and folds do.
+    /// `words` are those of [`Claims::by_word`].
+    fn check_runs(&self, words: &[Vec<(u32, u64)>]) -> DeferredChecks {
+        let mut checks = DeferredChecks::default();
+        if self.layout.are_runs_named {
+            return checks;
+        }
+        let (labels, runs) = (self.labels.values(), self.runs.values());
+        for (&at, values) in self.layout.runs.iter().zip(&runs.columns) {
+            let has_key_with_two_values = |claimed: &Vec<(u32, u64)>| {
+                let mut by_value = HashMap::<_, u64>::default();
+                for &(group, bits) in claimed {
+                    *by_value.entry(labels.columns[at].get(group as usize)).or_default() |= bits;
+                }
+                in_any_and_several(by_value.into_values()).1 != 0
+            };
+            let name = &self.layout.labels[at];
+            if words.iter().any(has_key_with_two_values) {
+                checks.run_columns.insert(name.clone(), None);
+            } else if values.iter().min() != values.iter().max() {
+                checks.run_columns.insert(name.clone(), Some(self.ask_if_segment(name)));
+            }
+        }
+        checks
     }
 
     /// The group of a run, in the segment of another group or else in the empty one.
@@ -231,11 +256,12 @@ impl<'a> RankingGroups<'a> {
             .hint(Hint::column("run", &runs).because("to count a key only where it is listed"))
     }
 
-    fn ask_if_segment(&self) -> Error {
-        let names = self.run_names();
-        let reason = format!("no key has rankings for two values of {}", listed(&names));
-        Error::value(reason)
-            .hint(Hint::no_column("run").because("if each key belongs to one, as in an A/B test"))
-            .hint(Hint::column("run", &names).because("if each value is to rank every key"))
+    fn ask_if_segment(&self, name: &str) -> Error {
+        let all = self.run_names();
+        let others: Vec<_> = all.iter().filter(|own| **own != name).collect();
+        Error::value("no key has rankings for two of its values")
+            .in_column(name)
+            .hint(Hint::column("run", &others).because("if each key has one, as in an A/B test"))
+            .hint(Hint::column("run", &all).because("if each value is to rank every key"))
     }
 }

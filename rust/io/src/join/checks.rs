@@ -54,9 +54,9 @@ pub struct DeferredChecks {
     pub missing: u64,
     pub missing_key: Option<String>,
     pub unmatched_key: Option<String>,
-    pub any_key_in_two_runs: bool,
-    /// The error if keys are missing, and none is in two runs.
-    pub if_runs_share_no_key: Option<Error>,
+    /// For each column that names several runs: the error if keys are missing, or `None` once a key
+    /// has had two of its values.
+    pub run_columns: BTreeMap<String, Option<Error>>,
     /// `None` unless exclusions were looked up by key.
     pub any_exclusion_matched: Option<bool>,
 
@@ -101,8 +101,10 @@ impl DeferredChecks {
         keep_least(&mut self.problem, other.problem);
         self.any_key_matched |= other.any_key_matched;
         self.any_exclusion_matched = self.any_exclusion_matched.max(other.any_exclusion_matched);
-        self.any_key_in_two_runs |= other.any_key_in_two_runs;
-        keep_least(&mut self.if_runs_share_no_key, other.if_runs_share_no_key);
+        for (name, error) in other.run_columns {
+            let kept = self.run_columns.entry(name).or_insert_with(|| error.clone());
+            *kept = kept.take().min(error);
+        }
         self.are_predictions_filtered |= other.are_predictions_filtered;
         self.missing += other.missing;
         keep_least(&mut self.missing_key, other.missing_key);
@@ -224,9 +226,7 @@ impl DeferredChecks {
             ))
             .hint(Hint::column("key", &["NAME"]).because("if another column is the key")));
         }
-        if let Some(error) =
-            self.if_runs_share_no_key.as_ref().filter(|_| !self.any_key_in_two_runs)
-        {
+        if let Some(error) = self.run_columns.values().flatten().next() {
             return Err(error.clone());
         }
         if options.on_missing != Choice::Error {
