@@ -98,9 +98,13 @@ def nightly(
             FROM t JOIN '{parts}' USING (user_id) GROUP BY user_id)"""
     if has_history:
         ours = {"exclude": history, "on_excluded": "miss", "depth": 10}
-        seen = pl.scan_parquet(history).group_by("user_id").agg(seen="item_id")
-        frame = frame.join(seen, on="user_id", how="left")
-        top = top.list.set_difference(pl.col("seen").fill_null([]))
+        # polars has no difference of lists that keeps their order.
+        buyers = frame.join(pl.scan_parquet(events).select("user_id"), on="user_id", how="semi")
+        rows = buyers.select("user_id", item_id="recommendations").explode("item_id")
+        unseen = rows.join(
+            pl.scan_parquet(history), on=["user_id", "item_id"], how="anti", maintain_order="left"
+        )
+        frame = unseen.group_by("user_id").agg(recommendations="item_id")
         query = f"""
             WITH t AS MATERIALIZED (
                 SELECT user_id, list(DISTINCT item_id) AS target FROM '{events}' GROUP BY 1),

@@ -43,7 +43,7 @@ VARIANTS: list[tuple[str, dict[str, object]]] = [
     ("nightly", {"buyers": 0.02}),
     ("nightly", {"buyers": 1.0}),
 ]
-DUCKDB = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchone()[0])"
+DUCKDB = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall()[0][0])"
 POLARS = (
     "import polars, sys\n"
     "print(polars.LazyFrame.deserialize(sys.argv[1]).collect(engine='streaming').item())"
@@ -58,7 +58,7 @@ def check_same(*figures: float) -> None:
 def race_calls(name: str, job: Job) -> None:
     contenders = {
         "ranktally": lambda: rt.evaluate_file(*job.files, job.metric, **job.options)[job.metric],
-        "DuckDB": lambda: duckdb.sql(job.query).fetchone()[0],
+        "DuckDB": lambda: duckdb.sql(job.query).fetchall()[0][0],
         "polars": lambda: job.frame.collect(engine="streaming").item(),
     }
     check_same(*(run() for run in contenders.values()))
