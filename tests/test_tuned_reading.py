@@ -103,3 +103,15 @@ def test_scoring_files_on_the_command_line_needs_no_numpy(tmp_path, cli):
     (tmp_path / "test.csv").write_text("user,item\n1,13\n")
     done = cli("score", "run.csv", "--targets", "test.csv", "-m", "mrr", cwd=tmp_path)
     assert "0.500000" in done.stdout
+
+
+@pytest.mark.parametrize("targets", [1, 17, 64, 65])
+def test_long_rankings_with_ties_and_many_targets(targets):
+    random = np.random.default_rng(targets)
+    scores = random.integers(0, 150, (4, 333)).astype(float)
+    chosen = np.array([random.permutation(333)[:targets] for _ in scores])
+    run = {case: dict(enumerate(row.tolist())) for case, row in enumerate(scores)}
+    ranks = rt.rank_table(run, dict(enumerate(chosen.tolist())))
+    for ties in ("expected", "first"):
+        expected = rt.rank_scores(scores, chosen).metrics(["ndcg", "map"], ties=ties)
+        assert ranks.metrics(["ndcg", "map"], ties=ties) == expected

@@ -2,9 +2,15 @@
 
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use crate::cases::{AnyItem, Cases, FEW_TARGETS, Removals, Target};
 use crate::ids::{Id, Lists};
+use crate::simd::level;
 use crate::{Depth, Error, NEVER, Ranks, Result, UNSEEN};
+
+/// A pass over numbers for each of so many targets is quicker than one sort.
+const MAX_PASSES: usize = 64;
 
 pub struct ScoredRanks {
     pub ranks: Ranks,
@@ -84,7 +90,7 @@ impl Counter<'_> {
             self.longest.max((span.len() as u32, if lacks_target { removed } else { 0 }));
 
         let scores = if self.is_plain { &self.scores[span] } else { &self.candidates[..] };
-        let has_many = self.targets.len() > FEW_TARGETS;
+        let has_many = self.targets.len() > MAX_PASSES;
         if has_many {
             self.sorted.clear();
             self.sorted.extend(scores.iter().copied().zip(0..).filter(|own| !own.0.is_nan()));
@@ -99,7 +105,7 @@ impl Counter<'_> {
             };
             let (above, tie) = match has_many {
                 true => count_in_sorted(&self.sorted, score, *place),
-                false => count(scores, *place as usize),
+                false => dispatch!(level(), _ => count(scores, *place as usize)),
             };
             if tie != [0, 0] {
                 ranks.ties.resize(target_scores.len(), [0, 0]);
@@ -124,7 +130,8 @@ impl Counter<'_> {
                 *found = place as u32;
             }
         };
-        if self.targets.len() <= FEW_TARGETS {
+        let most = if self.lists.ids.as_signed().is_some() { MAX_PASSES } else { FEW_TARGETS };
+        if self.targets.len() <= most {
             for (target, found) in self.targets.iter().zip(&mut self.found) {
                 let mut rest = span.clone();
                 while let Some(step) = self.lists.ids.position(rest.clone(), target.id) {
@@ -167,7 +174,7 @@ impl Counter<'_> {
 }
 
 /// How many scores beat the one at `place`, and how many tie before and after it.
-#[inline]
+#[inline(always)]
 fn count(scores: &[f64], place: usize) -> (u32, [u32; 2]) {
     let own = scores[place];
     let equal = |part: &[f64]| part.iter().filter(|&&score| score == own).count() as u32;

@@ -3,9 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use fearless_simd::dispatch;
+
 use super::spelled::Spelled;
 use super::{IGNORE_INDEX, Id, Types};
-use crate::simd::prefetch;
+use crate::simd::{level, prefetch};
 use crate::{Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -342,7 +344,9 @@ impl<'a> Ids<'a> {
         match (&self.store, id) {
             (Store::Signed(values), Id::Int(value)) => {
                 let value = i64::try_from(value).ok()?;
-                values[range].iter().position(|&own| own == value)
+                let values = &values[range];
+                let skipped = if values.len() > 64 { length_without(values, value) } else { 0 };
+                Some(skipped + values[skipped..].iter().position(|&own| own == value)?)
             }
             (Store::Spelled(spelled), Id::Text(text)) => spelled.find(range, text),
             (Store::Spelled(spelled), Id::Int(value)) => {
@@ -382,6 +386,18 @@ impl<'a> Ids<'a> {
     pub fn stored_text(&self, index: usize) -> Option<&[u8]> {
         if let Store::Spelled(spelled) = &self.store { Some(spelled.text(index)) } else { None }
     }
+}
+
+/// The length of a start of `values` that lacks `wanted`, found a vector at a time.
+fn length_without(values: &[i64], wanted: i64) -> usize {
+    let (blocks, _) = values.as_chunks::<32>();
+    dispatch!(level(), _ => {
+        let mut passed = 0;
+        while passed < blocks.len() && !blocks[passed].iter().fold(false, |any, &own| any | (own == wanted)) {
+            passed += 1;
+        }
+        32 * passed
+    })
 }
 
 fn gather<T: Copy>(values: &[T], indices: impl Iterator<Item = usize>) -> Cow<'static, [T]> {

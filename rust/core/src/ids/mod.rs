@@ -59,10 +59,10 @@ impl<'a> Id<'a> {
     pub fn is_plain_text(text: &[u8]) -> bool {
         let letters = |four: &[u8; 4]| (u32::from_ne_bytes(*four) & 0x4040_4040).count_ones();
         // A hash starts with a digit or a letter by chance, so that is not asked first.
-        if let (Some(first), Some(last), 16..) = (text.first_chunk(), text.last_chunk(), text.len())
-        {
+        if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
             let letters = |eight: &[u8; 8]| u64::from_ne_bytes(*eight) & 0x4040_4040_4040_4040;
-            let both = letters(first) | letters(last) >> 1;
+            // Where the ends overlap, one letter would count twice.
+            let both = letters(first) | if text.len() >= 16 { letters(last) >> 1 } else { 0 };
             if both & both.wrapping_sub(1) != 0 {
                 return true;
             }

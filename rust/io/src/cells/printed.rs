@@ -63,7 +63,7 @@ fn is_plain_word(text: &[u8]) -> bool {
 fn is_long_word(text: &[u8]) -> bool {
     // Only what stands at the ends can make a cell a list, a call or one to be trimmed.
     let is_bare = |end: u8| (end > b')') & (end != b'[');
-    text.len() >= 16
+    text.len() >= 8
         && is_bare(text[0])
         && is_bare(text[text.len() - 1])
         && Id::is_plain_text(text)

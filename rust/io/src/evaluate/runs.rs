@@ -149,11 +149,7 @@ impl<'a> RankingGroups<'a> {
         let (run_of, segments) =
             (self.runs_of(&groups), self.labels.take(&self.segment_columns(), &groups));
         let mut numbers = Index::new(segments.parts(), groups.len());
-        let segment_of: Vec<_> = numbers
-            .add_all(&segments.columns, 0..groups.len())
-            .into_iter()
-            .map(|number| number as usize)
-            .collect();
+        let segment_of = numbers.add_all(&segments.columns, 0..groups.len());
         let runs = self.runs.len().max(1) as u32;
 
         let words = claims.by_word(index.len());

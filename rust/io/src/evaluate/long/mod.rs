@@ -200,11 +200,12 @@ impl<'a, 'g> Reader<'a, 'g> {
         {
             return finish_join(self.work, self.sink, &cases, index, &self.claims);
         }
+        if self.work.tally.is_some() {
+            return Ok(self.sink.finish(None));
+        }
         let order = self.numbering.in_order_of_appearance();
         let mut collected = self.sink.finish(Some(&order));
-        if self.work.tally.is_none() {
-            collected.set_keys(self.numbering.keys_of(&order));
-        }
+        collected.set_keys(self.numbering.keys_of(&order));
         Ok(collected)
     }
 }
