@@ -121,7 +121,8 @@ def _spellings(value: Any) -> list[str]:
         return [""]
     if isinstance(value, datetime.datetime):
         in_utc = value.astimezone(datetime.timezone.utc) if value.tzinfo else value
-        return [in_utc.replace(tzinfo=None).isoformat(joint) for joint in "T "]
+        digits = ["auto", "microseconds"] + ["milliseconds"] * (value.microsecond % 1000 == 0)
+        return [in_utc.replace(tzinfo=None).isoformat(gap, own) for own in digits for gap in "T "]
     if isinstance(value, str | int | float | datetime.date):
         return [str(value)]
     if hasattr(value, "item") and getattr(value, "ndim", None) == 0:

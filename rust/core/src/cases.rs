@@ -271,7 +271,11 @@ impl<'a> Cases<'a> {
         if self.rules.gains == Gains::AsGiven && self.rules.min_gain <= 0.0 {
             return Ok(());
         }
-        found.retain(|target| target.gain > 0.0 && target.gain >= self.rules.min_gain);
+        // A grade of 0.7 that was stored as float32 is a little less than 0.7.
+        let is_enough = |gain: f64| {
+            gain >= self.rules.min_gain || gain == f64::from(self.rules.min_gain as f32)
+        };
+        found.retain(|target| target.gain > 0.0 && is_enough(target.gain));
         for target in found {
             target.gain = self.rules.gains.of_grade(target.gain);
             if !target.gain.is_finite() {

@@ -103,6 +103,8 @@ pub struct Index {
     slots: Vec<u64>,
     length: usize,
     hasher: KeyHasher,
+    /// Whether the last keys that were added had many that were not new.
+    has_repeats: bool,
     /// For integer keys that lie close together: the lowest, and the number of each from there on.
     direct: Option<(i64, Vec<u32>)>,
 }
@@ -199,7 +201,7 @@ impl Index {
     }
 
     /// Makes room for so many more keys.
-    fn reserve(&mut self, added: usize) {
+    pub fn reserve(&mut self, added: usize) {
         let needed = 2 * (self.length + added);
         if needed < self.slots.len() {
             return;
@@ -231,13 +233,19 @@ impl Index {
     ) -> Vec<u32> {
         self.direct = None;
         self.reserve(rows.len());
-        let mut numbers = self.find_hashed(columns, rows.clone(), hashes);
-        let (known, mut new_rows) = (self.length, Vec::new());
-        for ((number, row), &hash) in numbers.iter_mut().zip(rows).zip(hashes) {
+        // Looking all up first overlaps the cache misses of those that are known, if any are.
+        let mut numbers = match self.has_repeats {
+            true => self.find_hashed(columns, rows.clone(), hashes),
+            false => vec![ABSENT; hashes.len()],
+        };
+        let (known, mut new_rows) = (self.length, Vec::with_capacity(hashes.len()));
+        for (at, ((number, row), &hash)) in numbers.iter_mut().zip(rows).zip(hashes).enumerate() {
+            self.fetch_ahead(hashes, at);
             if *number == ABSENT {
                 let key = Key { columns, row };
-                let is_same = |own: usize| {
-                    own >= known && key.equals(Key { columns, row: new_rows[own - known] })
+                let is_same = |own: usize| match own.checked_sub(known) {
+                    Some(new) => key.equals(Key { columns, row: new_rows[new] }),
+                    None => key.equals(self.key(own)),
                 };
                 *number = self.probe(hash, is_same).unwrap_or_else(|slot| {
                     new_rows.push(row);
@@ -245,6 +253,7 @@ impl Index {
                 }) as u32;
             }
         }
+        self.has_repeats = 8 * new_rows.len() < 7 * hashes.len();
         for (column, added) in self.columns.iter_mut().zip(columns) {
             column.append(&added.take(new_rows.iter().copied()));
         }

@@ -77,7 +77,12 @@ impl<'a> Given<'a> {
         work.note_targets(&read.targets, table.sparse_width.is_none());
         self.lines = first_values(table, layout, columns, &read, Role::Target)?;
         if let Some(numbers) = numbers {
-            self.index = Some(read.merge_rows(numbers.finish()?, layout, columns, work.runner)?);
+            self.index = Some(read.merge_rows(
+                numbers.finish(work.runner)?,
+                layout,
+                columns,
+                work.runner,
+            )?);
         } else if !work.has_no_key() {
             // A file is paired by its order, and its keys then name the cases.
             let checked = match table.file.is_some() && !table.schema().is_mapping {

@@ -33,7 +33,12 @@ fn key_pairs(case_keys: &[KeyColumn], side: &SideInput) -> Result<Vec<(usize, us
     pair_keys(case_keys, &side.layout.keys, true).ok_or_else(|| {
         let [ours, theirs] = [case_keys, &side.layout.keys].map(|keys| listed(&key_names(keys)));
         let reason = format!("the cases are keyed by {ours} but these rows by {theirs}");
-        Error::value(reason).hint(Hint::column("key", &["NAME"]))
+        match &key_names(&side.layout.keys)[..] {
+            [only] if only == "key" => Error::value(format!(
+                "{reason}; give a table in which their column has the name of its part of the key"
+            )),
+            _ => Error::value(reason).hint(Hint::column("key", &["NAME"])),
+        }
     })
 }
 

@@ -11,6 +11,7 @@ use super::sink::{Collected, GroupId};
 use super::work::Work;
 use crate::join::Labels;
 use crate::layout::LabelPlace;
+use crate::options::Spelling;
 
 #[derive(Default)]
 pub struct Group {
@@ -41,6 +42,12 @@ pub fn split(work: &Work<'_>, target_labels: &Labels, all: Collected) -> Result<
             LabelPlace::Targets(at) => (target_labels, at, |id| id.target),
         }
     };
+    if work.options.spelling != Spelling::Text {
+        for (&place, name) in work.plan.layout.labels.iter().zip(&work.options.labels) {
+            let (labels, at, _) = side(place);
+            labels.check_spelling(at).map_err(|error| error.in_column(name))?;
+        }
+    }
     let values: Vec<_> = by
         .iter()
         .map(|&place| side(place))

@@ -4,10 +4,11 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 use ranktally_core::ids::{ABSENT, Id, Ids, Index, Key, Keys};
-use ranktally_core::{Result, Runner};
+use ranktally_core::{Error, Hint, Result, Runner};
 use serde_json::Value;
 
 use crate::cells::{Column, Marks};
+use crate::tables::comparable;
 
 /// The distinct rows of some columns, numbered as threads happen to meet them.
 #[derive(Default)]
@@ -109,6 +110,24 @@ impl Labels {
     /// All labels so far, in the order of their numbers.
     pub fn values(&self) -> Keys {
         Keys::new(self.0.lock().unwrap().index.columns().to_vec())
+    }
+
+    /// Refuses two labels in a column that are one value in two spellings, such as `1` and `1.0`.
+    pub fn check_spelling(&self, column: usize) -> Result<()> {
+        let state = self.0.lock().unwrap();
+        let mut labels =
+            Vec::from_iter(state.index.columns()[column].iter().map(|id| (comparable(id), id)));
+        labels.sort_unstable();
+        let (values, spellings): (Vec<_>, Vec<_>) = labels.into_iter().unzip();
+        let is_twin =
+            |&at: &usize| values[at - 1] == values[at] && spellings[at - 1] != spellings[at];
+        let Some(at) = (1..values.len()).find(is_twin) else { return Ok(()) };
+        let reason = format!(
+            "{} and {} may be one value, spelled in two ways; write them alike",
+            spellings[at - 1],
+            spellings[at]
+        );
+        Err(Error::value(reason).hint(Hint::set("ids", "text").because("to keep them apart")))
     }
 
     /// A column's value in each label, with the type that the column has.

@@ -187,7 +187,12 @@ impl TargetTable {
                 part = Self { groups, ..columns.decode(batch.columns, None)? };
             }
             if let Some(numbers) = numbers {
-                numbers.add(std::mem::take(&mut part.keys), batch.first_row, batch.next_row)?;
+                numbers.add(
+                    std::mem::take(&mut part.keys),
+                    batch.first_row,
+                    batch.next_row,
+                    runner,
+                )?;
             }
             Ok(part)
         })?;

@@ -209,6 +209,15 @@ impl RoleResolver<'_> {
         self.ask(format!("'{name}' could hold ids to take out of each ranking"), hints)
     }
 
+    pub(super) fn ask_if_exclusions_differ(&self, name: &str) -> Error {
+        let reason = format!(
+            "the exclusions have a column '{name}', which they are not joined on; if each value has \
+             its own, score one at a time, with where"
+        );
+        let hint = Hint::column("unused", &[name]).of(InputName::Exclude);
+        self.ask(reason, [hint.because("if all rows of a key count for each value")])
+    }
+
     pub(super) fn ask_whose(&self, name: &str) -> Error {
         let unused = |input: InputName| Hint::column("unused", &[name]).of(input);
         let hints = [

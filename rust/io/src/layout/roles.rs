@@ -252,7 +252,11 @@ impl<'a> RoleResolver<'a> {
 
     /// Whether the call filters, groups or slices by the column.
     pub fn is_used(&self, name: &str) -> bool {
-        self.is_label(name) || self.filtered.iter().any(|own| own == name)
+        self.is_label(name) || self.is_filtered(name)
+    }
+
+    pub fn is_filtered(&self, name: &str) -> bool {
+        self.filtered.iter().any(|own| own == name)
     }
 
     /// Whether the user has said which column has the role, or that none has.

@@ -181,6 +181,17 @@ impl TargetLayout {
         let ids = ids.or(only_unknown).or(roles.all(Role::Target).next());
         let ids = ids.ok_or_else(|| roles.ask_for_column("the ids", role))?;
         let layout = Self::in_own_table(roles, ids, None)?;
+        let could_split = |entry: &&Entry| {
+            let is_taken =
+                entry.name == ids.name || layout.keys.iter().any(|key| key.name == entry.name);
+            let splits = entry.role == Some(Role::Run) || roles.is_label(&entry.name);
+            splits && !is_taken && !entry.is_named && !roles.is_filtered(&entry.name)
+        };
+        if let Some(entry) =
+            roles.entries.iter().find(could_split).filter(|_| role == Role::Exclude)
+        {
+            return Err(roles.ask_if_exclusions_differ(&entry.name));
+        }
         let goes_by_row =
             role == Role::Exclude && layout.keys.is_empty() && roles.table.arrays.is_empty();
         match unknown.iter().find(|entry| entry.name != ids.name) {

@@ -1,11 +1,13 @@
 //! The rows of a table that are wanted. The others are never decoded, so they can hold anything.
 
+use std::sync::{Arc, OnceLock};
+
 use ranktally_core::Result;
-use ranktally_core::ids::{Id, IdSet, Ids};
+use ranktally_core::ids::{Id, IdSet, Ids, Index};
 
 use super::part::{Batch, Origin};
 use crate::cells::{Column, ColumnSpec, ColumnType, Marks};
-use crate::columns::normalized;
+use crate::columns::{is_null, normalized};
 use crate::options::{Spelling, Where};
 
 /// The cells that pass a condition.
@@ -17,7 +19,11 @@ pub enum Wanted {
 
 #[derive(Clone, Debug)]
 pub struct Values {
-    ids: IdSet,
+    as_written: IdSet,
+    /// In the form of [`comparable`].
+    ids: Index,
+    /// For each of the ids, the spelling of the first cell that matched it.
+    seen: Arc<[OnceLock<Ids<'static>>]>,
     /// Those of the ids that are numbers such as `0.5` or `1e-5`, and their places.
     floats: Vec<(f64, usize)>,
     spelling: Spelling,
@@ -27,45 +33,83 @@ fn as_float(id: Id<'_>) -> Option<f64> {
     match id {
         Id::Text(text) => fast_float2::parse(text).ok(),
         Id::Int(value) => Some(value as f64),
-        Id::Pad => None,
+        Id::Pad => Some(-1.0),
     }
 }
 
-/// Folders and text files have no types, so a number matches in any spelling: `01` is 1.
-fn comparable(id: Id<'_>) -> Id<'_> {
-    if id == Id::Pad { Id::Text(b"-1") } else { id.as_number() }
+/// A label is never padding.
+fn as_written(id: Id<'_>) -> Id<'_> {
+    if id == Id::Pad { Id::Text(b"-1") } else { id }
+}
+
+/// Folders and text files have no types, so `01` and `1.0` are 1, and `True` is `true`.
+pub fn comparable(id: Id<'_>) -> Id<'_> {
+    match as_written(id) {
+        Id::Text(b"True" | b"TRUE") => Id::Text(b"true"),
+        Id::Text(b"False" | b"FALSE") => Id::Text(b"false"),
+        Id::Text([b'-', rest @ ..]) => match Id::from_text(rest).as_number() {
+            Id::Int(size @ 0..0x8000_0000_0000_0000) => as_written(Id::from_int(-size)),
+            _ => id,
+        },
+        _ => id.as_number(),
+    }
+}
+
+fn is_whole_number(id: Id<'_>) -> bool {
+    matches!(comparable(id), Id::Int(_) | Id::Text(b"-1"))
+}
+
+impl Values {
+    /// One value may be spelled otherwise than it was asked for, but not in two ways.
+    fn check_one_spelling(&self, place: usize, id: Id<'_>) -> Result<()> {
+        let first = self.seen[place].get_or_init(|| Ids::from_iter([id])).get(0);
+        let are_asked_for = || [first, id].iter().all(|&own| self.as_written.contains(own));
+        if first == id || !is_whole_number(id) || are_asked_for() {
+            return Ok(());
+        }
+        Err(first.min(id).spelled_differently(first.max(id)))
+    }
 }
 
 impl Wanted {
     /// The empty string stands for a missing value.
     pub fn one_of(values: &[String], spelling: Spelling) -> Self {
-        let mut ids = Ids::default();
-        for value in values {
-            ids.push(comparable(Id::from_text(value.as_bytes())));
-            let booleans = [["true", "True", "TRUE"], ["false", "False", "FALSE"]];
-            let spellings = booleans.iter().filter(|words| words.contains(&value.as_str()));
-            spellings.flatten().for_each(|word| ids.push(Id::Text(word.as_bytes())));
-        }
-        let texts = ids.iter().zip(0..).filter(|(id, _)| matches!(id, Id::Text(_)));
-        let floats = texts.filter_map(|(id, at)| Some((as_float(id)?, at))).collect();
-        Self::OneOf(Box::new(Values { ids: IdSet::new(ids), floats, spelling }))
+        let written = values.iter().map(|value| Id::from_text(value.as_bytes()));
+        let mut ids = Index::new(1, values.len());
+        ids.add_all(&[written.clone().map(comparable).collect()], 0..values.len());
+        let texts = ids.columns()[0].iter().zip(0..).filter(|(id, _)| matches!(id, Id::Text(_)));
+        Self::OneOf(Box::new(Values {
+            as_written: IdSet::new(written.collect()),
+            seen: (0..ids.len()).map(|_| OnceLock::new()).collect(),
+            floats: texts.filter_map(|(id, at)| Some((as_float(id)?, at))).collect(),
+            ids,
+            spelling,
+        }))
     }
 
     pub fn takes_empty_cells(&self) -> bool {
-        matches!(self, Self::OneOf(values) if values.ids.contains(Id::Text(b"")))
+        matches!(self, Self::OneOf(values) if values.as_written.contains(Id::Text(b"")))
     }
 
     /// `marks` are those of the cell's column. In text, `1.10` may be the number 1.1 or a version.
     pub fn passes(&self, id: Id<'_>, marks: Marks) -> Result<bool> {
         let Self::OneOf(values) = self else { return Ok(id != Id::Text(b"")) };
-        if values.ids.contains(comparable(id)) {
+        let id = as_written(id);
+        if values.spelling == Spelling::Text && !marks.contains(Marks::FLOAT) && is_whole_number(id)
+        {
+            return Ok(values.as_written.contains(id));
+        }
+        if let Some(place) = values.ids.find(comparable(id)) {
+            if values.spelling == Spelling::Auto {
+                values.check_one_spelling(place, id)?;
+            }
             return Ok(true);
         }
         let twin = values.floats.iter().find(|(value, _)| Some(*value) == as_float(id));
         match (twin, values.spelling) {
             (Some(_), _) if marks.contains(Marks::FLOAT) => Ok(true),
             (Some(&(_, at)), Spelling::Auto) => {
-                Err(values.ids.ids().get(at).spelled_differently(id))
+                Err(values.ids.columns()[0].get(at).spelled_differently(id))
             }
             (twin, spelling) => Ok(twin.is_some() && spelling == Spelling::Number),
         }
@@ -82,7 +126,8 @@ impl Wanted {
         let (least, most) = (in_order(least, is_text)?, in_order(most, is_text)?);
         // Among text, the spellings of a number could be anywhere.
         let is_outside = |id| in_order(id, is_text).is_some_and(|id| !(least..=most).contains(&id));
-        (values.floats.is_empty() && values.ids.ids().iter().all(is_outside)).then_some(false)
+        (values.floats.is_empty() && values.ids.columns()[0].iter().all(is_outside))
+            .then_some(false)
     }
 }
 
@@ -123,7 +168,15 @@ impl Filter {
     pub fn mask(&self, columns: &[Column], rows: usize) -> Result<Vec<bool>> {
         let mut mask = vec![true; rows];
         for ((column, wanted), spec) in columns.iter().zip(&self.wanted).zip(&self.specs) {
-            let passes = column.lists.ids.iter().map(|id| wanted.passes(id, column.marks));
+            let ids = &column.lists.ids;
+            // Where text has no type, a word such as NA is a key that is missing.
+            let has_null_words = matches!(wanted, Wanted::NotEmpty)
+                && !ids.types.text
+                && spec.spelling != Spelling::Text;
+            let passes = ids.iter().map(|id| match id {
+                Id::Text(text) if has_null_words && is_null(text) => Ok(false),
+                _ => wanted.passes(id, column.marks),
+            });
             let passes: Vec<_> =
                 passes.collect::<Result<_>>().map_err(|error| error.in_column(&spec.name))?;
             match &column.codes {

@@ -24,6 +24,7 @@ mod text;
 mod turns;
 
 pub use arrow::decode_column;
+pub use filter::comparable;
 pub use memory::{ArrowData, Mapping};
 pub use part::{Batch, Origin};
 pub use schema::{ColumnInfo, DataKind, Header, Schema};
