@@ -75,3 +75,14 @@ def test_exclusions_with_a_column_of_the_groups_ask(name):
     for_all = rt.Source(seen, columns={"unused": name})
     groups = rt.rank_table(lists, {"u1": "c"}, exclude=for_all, **options)
     assert [ranks.positions()[0] for ranks in groups.values()] == [2, 2]
+
+
+def test_another_letter_case_is_asked_about(tmp_path, targets):
+    pl.DataFrame(
+        {"user": ["u2", "u3", "u1"], "target": ["b", "a", "a"], "tier": ["Buy", "Cart", "buy"]}
+    ).write_parquet(path := tmp_path / "targets.parquet", row_group_size=2)
+    for data in (path, targets("buy", "Buy").data):
+        with pytest.raises(rt.InputError, match="another letter case"):
+            mrr(rt.Source(data, where={"tier": "buy"}))
+        assert mrr(rt.Source(data, where={"tier": "buy"}), ids="text") == 1
+        assert mrr(rt.Source(data, where={"tier": ["buy", "Buy"]})) == 0.75

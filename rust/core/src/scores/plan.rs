@@ -79,7 +79,8 @@ impl Plan {
         range: Range<usize>,
         found: &mut Vec<u32>,
     ) -> bool {
-        if cases.exclude.is_some() || !cases.targets.gains.is_empty() {
+        let has_gains = !cases.targets.gains.is_empty() || !cases.rules.keeps_plain_targets();
+        if cases.exclude.is_some() || has_gains {
             return false;
         }
         found.clear();

@@ -1,7 +1,7 @@
 //! Targets or exclusions in the order of the cases, and the forms that could be mistaken for ids.
 
 use ranktally_core::cases::{Rules, Targets};
-use ranktally_core::ids::{Ids, Lists};
+use ranktally_core::ids::Lists;
 use ranktally_core::padding::Padding;
 use ranktally_core::scores::Columns;
 use ranktally_core::{Result, masks};
@@ -26,16 +26,6 @@ impl<'a> IdRows<'a> {
                 columns.map(Columns::len),
                 &rules.padding,
             )?;
-        }
-        // A scan applies the rules on gains only to targets that have some. Padding with a gain of
-        // 0 stands in where there is no id at all.
-        if self.rows.gains.is_empty() && !rules.keeps_plain_targets() {
-            let Targets { lists, gains } = &mut self.rows;
-            *gains = vec![1.0; lists.ids.len()];
-            if gains.is_empty() {
-                *gains = vec![0.0; lists.len()];
-                *lists = Lists::one_each(Ids::signed(vec![-1; lists.len()]));
-            }
         }
         Ok(self.rows)
     }

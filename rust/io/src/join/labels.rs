@@ -112,9 +112,13 @@ impl Labels {
         Keys::new(self.0.lock().unwrap().index.columns().to_vec())
     }
 
-    /// Refuses two labels in a column that are one value in two spellings, such as `1` and `1.0`.
+    /// Refuses one value in two spellings, such as `1` and `1.0`, unless they are typed strings.
     pub fn check_spelling(&self, column: usize) -> Result<()> {
         let state = self.0.lock().unwrap();
+        let is_spelled_out = state.marks[column].intersects(Marks::FLOAT | Marks::BOOLEAN);
+        if state.index.columns()[column].types.text && !is_spelled_out {
+            return Ok(());
+        }
         let mut labels =
             Vec::from_iter(state.index.columns()[column].iter().map(|id| (comparable(id), id)));
         labels.sort_unstable();

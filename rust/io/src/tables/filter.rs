@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ranktally_core::Result;
+use foldhash::HashSet;
 use ranktally_core::ids::{Id, IdSet, Ids, Index};
+use ranktally_core::{Error, Hint, Result};
 
 use super::part::{Batch, Origin};
 use crate::cells::{Column, ColumnSpec, ColumnType, Marks};
@@ -20,6 +21,7 @@ pub enum Wanted {
 #[derive(Clone, Debug)]
 pub struct Values {
     as_written: IdSet,
+    in_lower_case: HashSet<Vec<u8>>,
     /// In the form of [`comparable`].
     ids: Index,
     /// For each of the ids, the spelling of the first cell that matched it.
@@ -79,6 +81,10 @@ impl Wanted {
         ids.add_all(&[written.clone().map(comparable).collect()], 0..values.len());
         let texts = ids.columns()[0].iter().zip(0..).filter(|(id, _)| matches!(id, Id::Text(_)));
         Self::OneOf(Box::new(Values {
+            in_lower_case: values
+                .iter()
+                .map(|value| value.as_bytes().to_ascii_lowercase())
+                .collect(),
             as_written: IdSet::new(written.collect()),
             seen: (0..ids.len()).map(|_| OnceLock::new()).collect(),
             floats: texts.filter_map(|(id, at)| Some((as_float(id)?, at))).collect(),
@@ -105,6 +111,16 @@ impl Wanted {
             }
             return Ok(true);
         }
+        if let (Id::Text(text), false) = (id, values.spelling == Spelling::Text)
+            && values.in_lower_case.contains(&text.to_ascii_lowercase())
+        {
+            let reason = format!(
+                "{id} is a value of where in another letter case; add it, if it is meant too"
+            );
+            return Err(
+                Error::value(reason).hint(Hint::set("ids", "text").because("to leave it out"))
+            );
+        }
         let twin = values.floats.iter().find(|(value, _)| Some(*value) == as_float(id));
         match (twin, values.spelling) {
             (Some(_), _) if marks.contains(Marks::FLOAT) => Ok(true),
@@ -125,10 +141,24 @@ impl Wanted {
         let Self::OneOf(values) = self else { return passes.then_some(true) };
         let (least, most) = (in_order(least, is_text)?, in_order(most, is_text)?);
         // Among text, the spellings of a number could be anywhere.
-        let is_outside = |id| in_order(id, is_text).is_some_and(|id| !(least..=most).contains(&id));
+        let is_outside = |id| match in_order(id, is_text) {
+            Some(Id::Text(text)) => letter_cases(text)
+                .iter()
+                .all(|[lowest, highest]| Id::Text(highest) < least || Id::Text(lowest) > most),
+            other => other.is_some_and(|id| !(least..=most).contains(&id)),
+        };
         (values.floats.is_empty() && values.ids.columns()[0].iter().all(is_outside))
             .then_some(false)
     }
+}
+
+/// Two ranges that hold the text in any letter case: with a capital first, and with a small letter.
+fn letter_cases(text: &[u8]) -> [[Vec<u8>; 2]; 2] {
+    let (first, rest) = text.split_at(text.len().min(1));
+    [first.to_ascii_uppercase(), first.to_ascii_lowercase()].map(|first| {
+        [rest.to_ascii_uppercase(), rest.to_ascii_lowercase()]
+            .map(|rest| [&first[..], &rest].concat())
+    })
 }
 
 /// The id in a form that sorts as its column does, if it has one.
