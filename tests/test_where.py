@@ -193,7 +193,8 @@ def test_dicts_and_arrays(tmp_path):
 @pytest.mark.parametrize(
     ("where", "message"),
     [
-        ({"kind": "Buy"}, "no row has 'kind' among 'Buy'"),
+        ({"kind": "sell"}, "no row has 'kind' among 'sell'"),
+        ({"kind": "Buy"}, "another letter case"),
         ({"sort": "buy"}, "there is no column 'sort'"),
         ({"kind": []}, "no value for 'kind'"),
         ({"kind": {"not": "buy"}}, "where takes strings"),
