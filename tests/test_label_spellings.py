@@ -31,6 +31,13 @@ def test_negative_numbers_match_in_any_spelling(targets, cell, value):
     assert mrr(rt.Source(typed, where={"tier": [float(value), 1.0]})) == 0.75
 
 
+@pytest.mark.parametrize("cell", ["1e+05", "1.0E5", "1.0e+05"])
+def test_a_whole_number_with_an_exponent(targets, cell):
+    assert mrr(targets(cell, 1, where={"tier": [100_000, 1]})) == 0.75
+    with pytest.raises(rt.InputError, match="spelled in two ways"):
+        rt.rank_table(LISTS, targets(cell, 100_000), by="tier")
+
+
 def test_a_filter_that_meets_two_spellings_asks(targets):
     with pytest.raises(rt.InputError, match="spelled in two ways"):
         mrr(targets("01", "1", where={"tier": "01"}))

@@ -16,6 +16,6 @@ pub use builder::{Builder, could_be_list};
 pub use column::Column;
 pub use digits::{find_places, leading_integer};
 pub use records::{Attached, RecordFields};
-pub use scalar::{exact_float, number};
+pub use scalar::{exact_float, number, whole_float};
 pub use spec::{ColumnSpec, ColumnType};
 pub use syntax::{ListSyntax, Marks, SEPARATORS};

@@ -119,7 +119,7 @@ pub fn check_utf8(text: &[u8]) -> Result<&str> {
 
 /// An integer that went through a float on its way to the file: `12.0`, `12,0`, `1.2e+01`, or as
 /// Java prints it, `1.2E7`.
-fn whole_float(text: &[u8]) -> Result<Option<Id<'static>>> {
+pub fn whole_float(text: &[u8]) -> Result<Option<Id<'static>>> {
     let unsigned = text.strip_prefix(b"-").unwrap_or(text);
     let digits = unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let (whole, rest) = unsigned.split_at(digits);

@@ -7,7 +7,7 @@ use ranktally_core::ids::{Id, IdSet, Ids, Index};
 use ranktally_core::{Error, Hint, Result};
 
 use super::part::{Batch, Origin};
-use crate::cells::{Column, ColumnSpec, ColumnType, Marks};
+use crate::cells::{Column, ColumnSpec, ColumnType, Marks, whole_float};
 use crate::columns::{is_null, normalized};
 use crate::options::{Spelling, Where};
 
@@ -44,8 +44,13 @@ fn as_written(id: Id<'_>) -> Id<'_> {
     if id == Id::Pad { Id::Text(b"-1") } else { id }
 }
 
-/// Folders and text files have no types, so `01` and `1.0` are 1, and `True` is `true`.
+/// Folders and text files have no types, so `01`, `1.0` and `1e+00` are 1, and `True` is `true`.
 pub fn comparable(id: Id<'_>) -> Id<'_> {
+    if let Id::Text(text) = id
+        && let Ok(Some(number)) = whole_float(text)
+    {
+        return as_written(number);
+    }
     match as_written(id) {
         Id::Text(b"True" | b"TRUE") => Id::Text(b"true"),
         Id::Text(b"False" | b"FALSE") => Id::Text(b"false"),
