@@ -14,7 +14,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 from job_files import Job, inline_lists, nightly, reranker, submission
-from timing import best_times, duration, peak_memory, report
+from timing import best_run, best_times, duration, report
 
 import ranktally as rt
 
@@ -72,16 +72,12 @@ def command_of(job: Job) -> list[str | Path]:
     return [sys.executable, "-m", "ranktally", "score", predictions, "--json", *words]
 
 
-def best_run(command: list[str | Path]) -> tuple[str, float, float]:
-    return min((peak_memory(command) for _ in range(2)), key=lambda run: run[1])
-
-
 def race_commands(name: str, job: Job, folder: Path) -> None:
     job.frame.serialize(plan := folder / "plan")
-    printed, seconds, peak = best_run(command_of(job))
+    printed, seconds, peak = best_run(command_of(job), 2)
     cells = []
     for peer, arguments in {"DuckDB": [DUCKDB, job.query], "polars": [POLARS, plan]}.items():
-        figure, theirs, their_peak = best_run([sys.executable, "-c", *arguments])
+        figure, theirs, their_peak = best_run([sys.executable, "-c", *arguments], 2)
         check_same(json.loads(printed)["metrics"][job.metric], float(figure.split()[-1]))
         cells.append(f"{peer} {duration(theirs)} ({theirs / seconds:.2f}x), {their_peak:.0f} MiB")
     print(f"| {name} | {duration(seconds)}, {peak:.0f} MiB | {'; '.join(cells)} |", flush=True)
@@ -102,7 +98,7 @@ def growth(name: str, make: Maker) -> None:
     cells = []
     for scale in (0.3, 3):
         with tempfile.TemporaryDirectory() as folder:
-            _, seconds, peak = best_run(command_of(make(Path(folder), scale)))
+            _, seconds, peak = best_run(command_of(make(Path(folder), scale)), 2)
         cells.append(f"{duration(seconds)}, {peak:.0f} MiB")
     print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

@@ -17,7 +17,7 @@ import scann
 from embeddings import Problem, random_problem, with_numpy
 from inputs import Array, check
 from scorer import numpy_lists
-from timing import best_times, duration, peak_memory, real_data, report
+from timing import best_run, best_times, duration, real_data, report
 
 import ranktally as rt
 from ranktally import _core
@@ -111,8 +111,7 @@ def other_shapes(trained: Problem) -> None:
 
 def run_command(workload: str, queries: Path, items: Path, targets: Path) -> None:
     arguments = ["score", "--queries", queries, "--items", items, "--targets", targets]
-    runs = [peak_memory([sys.executable, "-m", "ranktally", *arguments]) for _ in range(3)]
-    _, seconds, peak = min(runs, key=lambda run: run[1])
+    _, seconds, peak = best_run([sys.executable, "-m", "ranktally", *arguments], 3)
     print(f"| {workload} | {duration(seconds)} | peak {peak:.0f} MiB |", flush=True)
 
 

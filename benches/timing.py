@@ -63,6 +63,11 @@ def peak_memory(command: Sequence[str | Path]) -> tuple[str, float, float]:
     return printed, seconds, peak
 
 
+def best_run(command: Sequence[str | Path], rounds: int) -> tuple[str, float, float]:
+    """The `peak_memory` of the quickest of some runs."""
+    return min((peak_memory(command) for _ in range(rounds)), key=lambda run: run[1])
+
+
 def real_data() -> Path:
     folder = os.environ.get("RANKTALLY_DATA")
     if not folder:
